@@ -1,0 +1,1 @@
+"""Cached shards of work, run in this process or on a cluster."""

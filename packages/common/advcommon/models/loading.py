@@ -1,0 +1,106 @@
+"""The one path to `from_pretrained`: safetensors only, no remote code, one copy per process."""
+
+import gc
+from functools import lru_cache
+from typing import Any, Literal
+from weakref import WeakSet
+
+import torch
+import transformers
+from safetensors import SafetensorError
+from tokenizers.normalizers import Replace, Sequence
+
+from advcommon.errors import InputError, listing
+from advcommon.execution import memory
+from advcommon.models.device import Runtime
+from advcommon.models.kernels import speed_up
+from advcommon.models.references import ModelRef, local_path
+
+transformers.logging.set_verbosity_error()
+transformers.logging.disable_progress_bar()
+
+Kind = Literal["Model", "ModelForMaskedLM", "ModelForCausalLM", "ModelForSeq2SeqLM", "ModelForSequenceClassification"]
+_alive = WeakSet[Any]()
+
+
+def _pretrained(loader: Any, ref: ModelRef, **options: Any) -> Any:
+    """From the local copy where there is one, which needs no network. A copy that lacks files is completed."""
+    for source in dict.fromkeys([str(local_path(ref.name, ref.revision) or ref.name), ref.name]):
+        try:
+            return loader.from_pretrained(source, revision=ref.revision, trust_remote_code=False, **options)
+        except (OSError, ValueError, SafetensorError) as error:
+            failure = error
+    reason = str(failure).strip().partition("\n")[0]
+    raise InputError(f"Model '{ref.name}' cannot be loaded: {reason} Pass a model saved by save_pretrained().")
+
+
+@lru_cache(maxsize=32)
+def load_config(ref: ModelRef) -> Any:
+    return _pretrained(transformers.AutoConfig, ref)
+
+
+def stock_tokenizer(ref: ModelRef) -> Any:
+    """The tokenizer exactly as its makers saved it, to save beside a tuned model."""
+    return _pretrained(transformers.AutoTokenizer, ref)
+
+
+def new_tokenizer(ref: ModelRef) -> Any:
+    """A tokenizer that reads `<mask>` or `[SEP]` in a user's text as plain text."""
+    tokenizer = _pretrained(transformers.AutoTokenizer, ref, split_special_tokens=True)
+    if len(tokenizer) <= 2 * len(tokenizer.all_special_ids):  # transformers builds an empty one when files are missing
+        raise InputError(f"Model '{ref.name}' has no tokenizer files. Save its tokenizer in the same folder.")
+    backend = tokenizer.backend_tokenizer
+    for token in tokenizer.all_special_tokens:  # SentencePiece vocabularies hold these as ordinary pieces too
+        if token in tokenizer.tokenize(token):
+            apart = Replace(token, f"{token[0]} {token[1:]}")
+            backend.normalizer = Sequence([backend.normalizer, apart]) if backend.normalizer else apart
+    return tokenizer
+
+
+load_tokenizer = lru_cache(maxsize=16)(new_tokenizer)
+
+
+def max_tokens(ref: ModelRef) -> int:
+    """The longest input. RoBERTa's 514 positions take 512 tokens."""
+    positions = getattr(load_config(ref), "max_position_embeddings", None) or 512
+    return min(load_tokenizer(ref).model_max_length, positions - 2 if positions % 8 == 2 else positions)
+
+
+def new_model(ref: ModelRef, kind: Kind, runtime: Runtime, new_head: bool = False, **overrides: Any) -> Any:
+    """A private copy, to train. Missing weights are an error unless a `new_head` is meant to be made."""
+    model, info = _pretrained(
+        getattr(transformers, f"Auto{kind}"),
+        ref,
+        dtype=runtime.dtype,
+        attn_implementation="eager" if runtime.device == "cpu" else None,  # the fused CPU kernel is slow on short texts
+        use_safetensors=True,
+        output_loading_info=True,
+        ignore_mismatched_sizes=new_head,
+        **overrides,
+    )
+    missing = sorted(key for key in info["missing_keys"] if kind != "Model" or "pooler" not in key)
+    if missing and not new_head:
+        raise InputError(f"Model '{ref.name}' was not trained for this job: it lacks {listing(missing, 3)}.")
+    for module in model.modules():  # GPT-2 spells out the tanh GELU in eight operations; torch has it in one
+        for name, child in module.named_children():
+            if type(child).__name__ == "NewGELUActivation":
+                setattr(module, name, torch.nn.GELU("tanh"))
+    _alive.add(model)
+    return model.to(runtime.device)
+
+
+def release_models() -> None:
+    """Drop the shared copies before a stage that needs other models."""
+    load_model.cache_clear()
+    if _alive:
+        gc.collect()
+    memory.give_back()
+
+
+@lru_cache(maxsize=6)
+@torch.inference_mode(False)
+def load_model(ref: ModelRef, kind: Kind, runtime: Runtime) -> Any:
+    """A shared, frozen copy, for inference and for gradients with respect to its input."""
+    model = new_model(ref, kind, runtime).eval().requires_grad_(False)
+    speed_up(model, runtime)
+    return model

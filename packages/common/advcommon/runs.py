@@ -1,0 +1,145 @@
+"""One run of a command: its folder, timings, figures and MLflow record."""
+
+import json
+import math
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import yaml
+
+from advcommon import outputs, progress
+from advcommon.config import FORMAT_VERSION, Shared, flatten
+from advcommon.execution import cache, cluster
+from advcommon.models.references import ModelRef
+from advcommon.records import Result, Row, Table
+from advcommon.report.blocks import Block
+from advcommon.report.render import render
+from advcommon.tables.write import write_table
+
+NO_EFFECT_ON_RESULTS = {"out", "scheduler", "quiet", "upload_text"}
+
+
+class Run:
+    """What a pipeline reports to. Files written to `scratch` reach the output folder when the run succeeds."""
+
+    result: Result
+
+    def __init__(self, command: str, config: Shared, scratch: Path) -> None:
+        self.command, self.config, self.scratch = command, config, scratch
+        self.counts: dict[str, int] = {}
+        self.metrics: dict[str, float] = {}
+        self.curves: dict[str, Sequence[float]] = {}
+        self.seconds: dict[str, float] = {}
+        self.notes: list[str] = []
+        self.tables: dict[str, pd.DataFrame] = {}
+        self.finding = ""
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self.seconds[name] = self.seconds.get(name, 0) + time.perf_counter() - started
+
+    def note(self, message: str, warn: bool = True) -> None:
+        """Tell the user now, and again in the summary and the report. It may name rows, but never quote them."""
+        self.notes.append(message)
+        (progress.warn if warn else progress.say)(message)
+
+    def table(self, name: str, rows: Sequence[Row], columns: Sequence[str] = ()) -> None:
+        rows = [{column: _finite(cell) for column, cell in row.items()} for row in rows]
+        write_table(self.scratch / f"{name}.{self.config.format}", rows, columns)
+        self.tables[name] = pd.DataFrame(rows, columns=None if rows else list(columns))
+
+    def table_means(self, name: str, columns: Sequence[str]) -> dict[str, float]:
+        return self.tables[name][list(columns)].astype(float).mean().to_dict()
+
+    def child(self, name: str, params: Mapping[str, Any], metrics: Mapping[str, float]) -> None:
+        """Record one cell of a sweep as a nested MLflow run."""
+        from advcommon.tracking import tracked
+
+        with tracked(self.command.partition(" ")[0], name) as log:
+            log.params(params)
+            log.metrics({key: _finite(value) for key, value in metrics.items()})
+
+    def report(self, finding: str, blocks: Sequence[Block]) -> None:
+        self.finding = finding
+        (self.scratch / "report.html").write_text(render(self.command, finding, self.notes, blocks), encoding="utf-8")
+
+
+@contextmanager
+def start(
+    command: str,
+    config: Shared,
+    uses: Sequence[str],
+    inputs: Sequence[Table],
+    models: Mapping[str, ModelRef],
+    notes: Sequence[str] = (),
+) -> Iterator[Run]:
+    """Open a run of `command` ("maplag augment"). `uses` names the settings that it reads beyond the shared ones."""
+    from advcommon.tracking import tracked  # slow to import, and not needed to refuse bad input
+
+    used = {*Shared.model_fields, *uses} - NO_EFFECT_ON_RESULTS
+    settings = config.model_dump(mode="json", include=used)
+    provenance: dict[str, Any] = {
+        "data_hash": cache.digest([table.digest for table in inputs]),
+        "models": {role: f"{ref.name}@{ref.revision}" for role, ref in models.items()},
+    }
+    fingerprint = cache.digest(command, settings | {"data": None}, provenance)
+    package, _, verb = command.partition(" ")
+    folder = Path(config.out or f"runs/{verb.replace(' ', '-')}-{fingerprint[:10]}").expanduser().resolve()
+    tags = {"command": command, "folder": str(folder), "folder_key": cache.digest(str(folder))}
+    started = time.perf_counter()
+    with (
+        progress.quietly(config.quiet),
+        cache.lock(f"run {folder}"),
+        tracked(package, _name(verb, config, used), tags) as log,
+    ):
+        with outputs.staged(folder, fingerprint, [table.source for table in inputs]) as scratch:
+            log.params(settings | provenance)
+            log.inputs(inputs)
+            run = Run(command, config, scratch)
+            for note in notes:
+                run.note(note)
+            with cluster.connected(config.scheduler):
+                yield run
+            run.seconds["total"] = time.perf_counter() - started
+            summary = _summary(run) | provenance
+            resolved = {"format_version": FORMAT_VERSION} | settings
+            (scratch / "config.yaml").write_text(yaml.safe_dump(resolved, sort_keys=False), encoding="utf-8")
+            (scratch / "summary.json").write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
+            made = sorted(path.name for path in scratch.iterdir())
+        log.metrics(summary["metrics"] | flatten({"count": run.counts, "seconds": run.seconds}), run.curves)
+        log.outputs([folder / name for name in made], run.tables, config.upload_text)
+        run.result = Result(folder, summary, run.tables, log.run_id)
+        if not config.quiet:
+            print(f"{run.finding}\nWrote {', '.join(made)} to {folder}\n{log.how_to_view()}")
+
+
+def _summary(run: Run) -> dict[str, Any]:
+    return {
+        "format_version": FORMAT_VERSION,
+        "command": run.command,
+        "release": version("advtext"),
+        "finding": run.finding,
+        "notes": run.notes,
+        "counts": {name: int(count) for name, count in run.counts.items()},
+        "metrics": {name: _finite(float(value)) for name, value in run.metrics.items()},
+        "seconds": {name: round(value, 2) for name, value in run.seconds.items()},
+    }
+
+
+def _finite(cell: Any) -> Any:
+    return None if isinstance(cell, float) and not math.isfinite(cell) else cell
+
+
+def _name(verb: str, config: Shared, used: set[str]) -> str:
+    """The command, its data, and the settings that differ from the defaults."""
+    given, default = (flatten(c.model_dump(mode="json", include=used - {"data"})) for c in (config, type(config)()))
+    changed = [f"{key}={str(value).rsplit('/', 1)[-1]}" for key, value in given.items() if value != default.get(key)]
+    data = Path(config.data[0]).name.partition(".")[0] if config.data else "sample"
+    return " ".join([verb, data, *changed])[:200]

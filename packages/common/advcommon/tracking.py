@@ -1,0 +1,136 @@
+"""MLflow. A store that cannot be reached costs the record of a run, never its results."""
+
+import logging
+import os
+import re
+import shlex
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from advcommon import progress
+from advcommon.config import flatten
+from advcommon.execution import cache
+from advcommon.records import Table
+
+if not {"MLFLOW_DISABLE_TELEMETRY", "DO_NOT_TRACK"} & set(os.environ):
+    os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "15")
+
+import mlflow
+from mlflow.entities import Dataset, DatasetInput, Metric, Param
+
+logging.getLogger("mlflow").setLevel(logging.WARNING)
+LARGEST_ARTIFACT = 100 * 2**20
+TEXT_FREE = {"summary.json", "config.yaml"}
+_parent: ContextVar[str | None] = ContextVar("parent", default=None)
+
+
+class Tracker:
+    """One MLflow run. Runs that start while it is open nest under it."""
+
+    def __init__(self, experiment: str, name: str, tags: Mapping[str, str]) -> None:
+        local = f"sqlite:///{Path('mlflow.db').absolute().as_posix()}"
+        chosen = mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else local
+        self.run_id: str | None = None
+        for self.uri in dict.fromkeys([chosen, local]):
+            if self._try(lambda: self._start(experiment, name, tags)):
+                break
+
+    def _start(self, experiment: str, name: str, tags: Mapping[str, str]) -> None:
+        with cache.lock(self.uri):  # two processes that create the database at once corrupt it
+            self.client = mlflow.MlflowClient(self.uri)
+            found = self.client.get_experiment_by_name(experiment)
+            if found and found.lifecycle_stage != "active":
+                self.client.restore_experiment(found.experiment_id)
+            beside = Path(self.uri.removeprefix("sqlite:///")).absolute().with_name("mlartifacts").as_uri()
+            location = beside if self.uri.startswith("sqlite:") else None
+            self.experiment_id = found.experiment_id if found else self.client.create_experiment(experiment, location)
+        if "folder" in tags:  # the caller holds that folder's lock, so a run that still claims it was killed
+            query = f"attributes.status = 'RUNNING' and tags.folder_key = '{tags['folder_key']}'"
+            for stale in self.client.search_runs([self.experiment_id], query):
+                self.client.set_terminated(stale.info.run_id, "KILLED")
+        nesting = {"mlflow.parentRunId": parent} if (parent := _parent.get()) else {}
+        info = self.client.create_run(self.experiment_id, tags={**tags, **nesting}, run_name=name).info
+        self.run_id = info.run_id
+        self.local = self.uri.startswith("sqlite:") and info.artifact_uri.startswith(("file:", "/"))
+
+    def _try(self, action: Callable[[], object]) -> bool:
+        try:
+            action()
+        except Exception as error:  # MLflow passes on the errors of whichever store and driver it uses
+            progress.warn(f"MLflow could not log to {self._shown_uri()} ({type(error).__name__}). The run goes on.")
+            return False
+        return True
+
+    def _log(self, action: Callable[[], object]) -> None:
+        if self.run_id:
+            self._try(action)
+
+    def _shown_uri(self) -> str:
+        return re.sub(r"//[^/@]+@", "//", self.uri)
+
+    def params(self, values: Mapping[str, Any]) -> None:
+        batch = [Param(_legal(key), str(value)[:6000]) for key, value in flatten(values).items()]
+        self._log(lambda: self.client.log_batch(self.run_id, params=batch))
+
+    def metrics(self, values: Mapping[str, float | None], curves: Mapping[str, Sequence[float]] = {}) -> None:
+        now = int(time.time() * 1000)
+        batch = [Metric(_legal(key), value, now, 0) for key, value in values.items() if value is not None]
+        batch += [Metric(_legal(key), y, now, x) for key, curve in curves.items() for x, y in enumerate(curve, 1)]
+        self._log(lambda: self.client.log_batch(self.run_id, metrics=batch))
+
+    def inputs(self, tables: Sequence[Table]) -> None:
+        sets = [Dataset(Path(table.source).name, table.digest[:32], "local", "{}") for table in tables]
+        self._log(lambda: self.client.log_inputs(self.run_id, [DatasetInput(dataset, []) for dataset in sets]))
+
+    def outputs(self, files: Sequence[Path], tables: Mapping[str, pd.DataFrame], upload_text: bool) -> None:
+        """Log files and a sample of each table. Users' text stays on this machine unless `upload_text`."""
+
+        def upload() -> None:
+            with_text = self.local or upload_text
+            for file in files:
+                if file.name in TEXT_FREE or (with_text and file.is_file() and file.stat().st_size <= LARGEST_ARTIFACT):
+                    self.client.log_artifact(self.run_id, str(file))
+            for name, table in tables.items():
+                if with_text and len(table):
+                    self.client.log_table(
+                        self.run_id, table.head(50).astype(str).astype(object), f"samples/{name}.json"
+                    )
+
+        self._log(upload)
+
+    def end(self, status: str) -> None:
+        self._log(lambda: self.client.set_terminated(self.run_id, status))
+
+    def how_to_view(self) -> str:
+        if not self.run_id:
+            return "MLflow has no record of this run."
+        if self.uri.startswith("http"):
+            return f"See it at {self._shown_uri()}/#/experiments/{self.experiment_id}/runs/{self.run_id}"
+        return f"See it with: mlflow ui --backend-store-uri {shlex.quote(self._shown_uri())}"
+
+
+@contextmanager
+def tracked(experiment: str, name: str, tags: Mapping[str, str] = {}) -> Iterator[Tracker]:
+    tracker = Tracker(experiment, name, tags)
+    token, status = _parent.set(tracker.run_id), "FAILED"
+    try:
+        yield tracker
+        status = "FINISHED"
+    except KeyboardInterrupt:
+        status = "KILLED"
+        raise
+    finally:
+        _parent.reset(token)
+        tracker.end(status)
+
+
+def _legal(name: str) -> str:
+    return re.sub(r"[^\w .:/-]|\.(?=\.|$)|/(?=/|$)|^[./]", "_", name, flags=re.ASCII)[:250]

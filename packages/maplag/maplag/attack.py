@@ -1,0 +1,86 @@
+"""The targeted attack: of the fills that pass every guard, those that move one scorer most.
+
+It makes no more edits than the paper's untargeted attack, under the same guards. Only the choice differs.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from advcommon.attribution import surrogate
+from advcommon.config import Attribution
+from advcommon.execution.shards import map_rows
+from advcommon.records import Span
+from advcommon.text import sentence_spans
+from maplag.essays import Essay
+from maplag.proposals import Fill, Proposer
+from maplag.rewrite import Rewrite, rewrite
+from maplag.rewriter import Rewriter
+from maplag.scorers.store import Scorer
+from maplag.sentences import wanted
+
+OWN_QUERIES = 3
+"""The essay itself, and the best upward and downward sets of edits."""
+
+
+def untargeted(essays: Sequence[Essay], rewriter: Rewriter) -> list[Rewrite]:
+    """The paper's attack: one rewrite of each essay, or the essay itself where none passes."""
+    made = {new.source.id: new for new in rewrite(essays, len(essays), rewriter, 1, set()).made}
+    return [made.get(essay.id, Rewrite(essay, [], 0)) for essay in essays]
+
+
+def targeted(essays: Sequence[Essay], scorer: Scorer, rewriter: Rewriter, budget: int) -> list[Rewrite]:
+    """Ask the scorer about at most `budget` texts per essay."""
+    proposer = rewriter.proposer
+    plans = [_plan(essay.text, scorer, proposer, budget - OWN_QUERIES) for essay in essays]
+    asks = [
+        (essay.text, spans, rewriter.filter.band(essay.scored), left)
+        for essay, (spans, left) in zip(essays, plans, strict=True)
+    ]
+    found = map_rows("attack/2", _fills, asks, proposer, size=8)
+    singles = [
+        [Rewrite(essay, [fill], 1) for fill in fills if not rewriter.rejection(fill)][:left]
+        for essay, fills, (_, left) in zip(essays, found, plans, strict=True)
+    ]
+    before = scorer.raw([essay.text for essay in essays])
+    moved = np.split(
+        scorer.raw([new.text for each in singles for new in each]), np.cumsum([len(each) for each in singles])
+    )
+    finalists = [
+        _combine(essay, own, sign * (after - start), wanted(len(spans), proposer.sentences))
+        for essay, own, after, start, (spans, _) in zip(essays, singles, moved, before, plans, strict=False)
+        for sign in (1, -1)
+    ]
+    shifts = abs(scorer.raw([new.text for new in finalists]).reshape(-1, 2) - before[:, None])
+    return [finalists[2 * at + side] for at, side in enumerate(shifts.argmax(1))]
+
+
+def _plan(text: str, scorer: Scorer, proposer: Proposer, budget: int) -> tuple[list[Span], int]:
+    """Sentences in the order to edit them, and the queries left. With too many phrases to try, LIME ranks them."""
+    spans, samples = sentence_spans(text), budget // 3
+    if len(proposer.gaps(text, spans)) <= budget or samples < 8:
+        return spans, max(0, budget)
+    settings, units = Attribution(samples=samples, settle=False), [[(0, span) for span in spans]]
+    found = surrogate.explain(
+        [text], [0], lambda texts: scorer.raw([*map(str, texts)])[:, None], settings, proposer.seed, units
+    )[0]
+    return [spans[at] for at in np.argsort(-np.abs(found.weights), kind="stable")], budget - found.queries
+
+
+def _fills(asks: list[tuple[str, list[Span], int, int]], proposer: Proposer) -> list[list[Fill]]:
+    gaps = [(at, gap) for at, (text, spans, _, most) in enumerate(asks) for gap in proposer.gaps(text, spans)[:most]]
+    fills: list[list[Fill]] = [[] for _ in asks]
+    for (at, _), own in zip(
+        gaps, proposer.fill([gap for _, gap in gaps], [asks[at][2] for at, _ in gaps]), strict=True
+    ):
+        fills[at] += own
+    return fills
+
+
+def _combine(essay: Essay, singles: Sequence[Rewrite], gains: np.ndarray, edits: int) -> Rewrite:
+    """The edits with the largest gains, one per sentence."""
+    best: dict[Span, Fill] = {}
+    for at in np.argsort(-gains, kind="stable"):
+        if gains[at] > 0:
+            best.setdefault(singles[at].fills[0].sentence, singles[at].fills[0])
+    return Rewrite(essay, list(best.values())[:edits], edits)

@@ -1,0 +1,120 @@
+"""Every setting of `maplag`."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeInt, PositiveFloat
+
+from advcommon.config import Filter, GroupColumns, Names, Settings, Shared, Training
+
+ScorerName = Literal["bilstm", "bigru", "bert", "best"]
+Share = Annotated[float, Field(gt=0, le=1)]
+
+
+class Sentences(Settings):
+    model: str = Field("sentence-transformers/all-MiniLM-L6-v2", description="BERT encoder for sentence choice")
+    share: float = Field(0.2, gt=0, le=1, description="Share of an essay's sentences to rewrite, at least one")
+    count: int | None = Field(None, ge=1, description="A fixed number of sentences instead")
+    tries: int = Field(4, ge=1, description="Phrases tried for each edit wanted, before settling for fewer edits")
+
+
+class Phrases(Settings):
+    reach: int | None = Field(None, ge=0, description="The paper's fixed N: words each side of the keyword")
+    keep_spelling: bool = Field(True, description="Leave phrases with a misspelt word alone, as a fill would mend it")
+    anchored: bool = Field(True, description="Build fills from the phrase's own words and their near-synonyms")
+    nearness: float = Field(0.5, gt=0, le=1, description="Least similarity of a near-synonym")
+
+
+class Infill(Settings):
+    model: str = Field("facebook/bart-base", description="A BART model")
+    fills: int = Field(2, ge=1, description="M: fills per phrase")
+    within: float | None = Field(1.5, gt=0, description="Drop fills this many nats behind the best; empty keeps all")
+    beams: int = Field(3, ge=1, le=32, description="Branches decoded per phrase")
+    top_k: int | None = Field(None, ge=1, description="Sample from this many tokens instead of beam search")
+    longer: int = Field(1, ge=0, description="θ: words that a fill may add")
+    shorter: int | None = Field(1, ge=0, description="Words that a fill may lose; empty means any number")
+    context: int | None = Field(5, ge=1, description="Words each side that the models read; empty means the sentence")
+
+
+class Guards(Settings):
+    enabled: bool = Field(True, description="Check meaning, fluency, negation, numbers and repetition")
+    similarity_model: str = Field("sentence-transformers/all-MiniLM-L6-v2", description="Sentence encoder")
+    fluency_model: str = Field("distilbert/distilgpt2", description="Causal language model")
+    entailment_model: str = Field("cross-encoder/nli-MiniLM2-L6-H768", description="NLI model")
+    similarity: float = Field(0.88, ge=0, le=1, description="Least cosine between the old and the new wording")
+    fluency: float = Field(3, description="Most that the wording's surprisal may rise, in nats")
+    entailment: float = Field(0.97, ge=0, le=1, description="Least probability that each wording entails the other")
+
+
+class ScoreFilter(Filter):
+    bands: int = Field(5, ge=2, description="Most score bands per prompt")
+    delta: float = Field(1, gt=0, description="δ: least likelihood ratio")
+    reject: Literal["skilled", "always", "never"] = Field(
+        "skilled", description="When δ rejects fills; `skilled` needs a held-out AUC of at least .75"
+    )
+    test_phrases: int = Field(400, ge=0, description="Held-out phrases on which the filter's skill is measured")
+
+
+class Network(Settings):
+    embedding: Literal["glove", "bert"] | None = Field(None, description="Overrides the model's embedding")
+    cell: Literal["lstm", "gru"] | None = Field(None, description="Overrides the model's recurrent layer")
+    glove: str = Field("glove-wiki-gigaword-50", description="A GloVe text file, or the name of a gensim download")
+    bert: str = Field("google-bert/bert-base-uncased", description="The frozen encoder of the `bert` embedding")
+    filters: int = Field(64, ge=1, description="Convolution filters")
+    hidden: int = Field(48, ge=1, description="Recurrent units in each direction")
+    dropout: float = Field(0.3, ge=0, lt=1, description="Dropout before the output")
+    training: Training = Training(epochs=20, learning_rate=1e-3, batch_size=32, patience=5, optimizer="rmsprop")
+
+
+class Best(Settings):
+    encoders: Names = Field(
+        ("sentence-transformers/all-MiniLM-L6-v2",),
+        min_length=1,
+        description="Sentence encoders; the first finds topics",
+    )
+    screen: bool = Field(True, description="Ignore repeated passages and off-topic runs of sentences")
+    rows: int = Field(6000, ge=20, description="Most training rows per prompt; memory grows with its square")
+
+
+class Audit(Settings):
+    essays: int = Field(100, ge=0, description="Essays per prompt for the gaming checks and the attacks")
+    queries: int = Field(50, ge=0, description="The targeted attack's queries per essay; 0 skips both attacks")
+
+
+class Study(Settings):
+    models: tuple[ScorerName, ...] = Field(("best",), min_length=1, description="Scorers to compare")
+    settings: tuple[tuple[Share, PositiveFloat], ...] = Field(((0.3, 0.5),), description="(ratio, size) pairs")
+    seeds: tuple[NonNegativeInt, ...] = Field((0,), min_length=1, description="Training seeds")
+    folds: tuple[Annotated[int, Field(ge=0, le=4)], ...] = Field(
+        (0,), min_length=1, description="Of five 60/20/20 folds"
+    )
+    folds_file: str | None = Field(None, description="A table of ids and `fold_0` to `fold_4`, instead of seeded folds")
+    attacked_essays: int = Field(0, ge=0, description="Test essays on which each trained scorer is attacked afresh")
+
+
+class Config(Shared):
+    score_column: str | None = Field(None, description="Column of scores")
+    prompt_column: str | None = Field(None, description="Column of prompts")
+    prompt: Names = Field((), description="Use only these prompts")
+    rater_columns: Names = Field((), description="Two raters' columns")
+    ratio: Share = Field(0.3, description="Share of a sentence's words to rewrite")
+    size: float = Field(0.5, ge=0, le=20, description="New essays per original")
+    per_source: int = Field(5, ge=1, description="Most rewrites of one essay")
+    model: ScorerName = Field("best", description="The scorer to train")
+    scorer: str | None = Field(None, description="The model that `score` and `audit` use")
+    group_column: GroupColumns = ()
+    hold_out: bool = Field(True, description="Keep a fifth of the essays for a test figure")
+    consistency: float = Field(10, ge=0, description="Weight of the loss that ties a rewrite's score to its source's")
+    sentences: Sentences = Sentences()
+    phrases: Phrases = Phrases()
+    infill: Infill = Infill()
+    guards: Guards = Guards()
+    filter: ScoreFilter = ScoreFilter()
+    network: Network = Network()
+    best: Best = Best()
+    audit: Audit = Audit()
+    study: Study = Study()
+
+    def network_parts(self, model: str) -> tuple[str, str]:
+        """The embedding and the recurrent cell of one of the paper's models."""
+        embedding, cell = "bert" if model == "bert" else "glove", "gru" if model == "bigru" else "lstm"
+        return self.network.embedding or embedding, self.network.cell or cell

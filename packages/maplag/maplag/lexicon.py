@@ -1,0 +1,116 @@
+"""What a prompt's training essays say about words: how rare each is, its near-synonyms, and which are misspelt."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+
+import numpy as np
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+from sklearn.preprocessing import normalize
+
+from advcommon.execution.shards import chunks, run_shards
+from advcommon.models.classifier import Classifier
+from advcommon.models.encoders import Encoder
+from advcommon.models.loading import load_model, load_tokenizer
+from advcommon.models.references import ModelRef
+from advcommon.text import folded_words
+
+COMMON_TOKENS = 5000
+MOST_SYNONYMS = 4
+SAME_TENSE, SAME_SENSE = 0.5, 0.85
+# scikit-learn's list of stop words has some that carry meaning and have good synonyms.
+CONTENT = "everyone everything someone somebody although though however therefore often almost perhaps many several"
+GRAMMAR = (ENGLISH_STOP_WORDS | {"did", "does", "doing", "having", "shall", "just"}) - {
+    *CONTENT.split(),
+    *["find", "found", "show", "keep", "get", "give", "made", "put", "see", "seems", "seemed", "whole", "part", "very"],
+}
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    essays: int
+    uses: dict[str, int]
+    misspelt: dict[str, bool]
+    synonyms: dict[str, dict[str, float]]
+
+    def idf(self, word: str) -> float:
+        return math.log((1 + self.essays) / (1 + self.uses.get(word, 0))) + 1
+
+
+@dataclass(frozen=True)
+class Thesaurus:
+    """The models that find near-synonyms."""
+
+    infiller: ModelRef
+    encoder: Encoder
+    inference: Classifier | None
+    nearness: float
+
+
+def fit_lexicon(
+    training: Sequence[str], everything: Sequence[str], speller: ModelRef, thesaurus: Thesaurus | None
+) -> Lexicon:
+    """Counts come from `training` alone. The dictionary is the vocabulary of `speller`."""
+    uses = Counter(word for essay in training for word in set(folded_words(essay)))
+    dictionary = {*load_tokenizer(speller).get_vocab(), ""}
+    present = sorted({word for essay in everything for word in folded_words(essay)})
+
+    def correct(word: str) -> bool:
+        """In the dictionary, or so common here that it is a name or term from the task."""
+        return uses[word] >= max(5, 0.03 * len(training)) or set(re.split(r"'\w*|-", word)) <= dictionary
+
+    misspelt = {word: True for word in present if not word.startswith("@") and not correct(word)}
+    words = [word for word in present if re.fullmatch("[a-z]{3,}", word) and word not in misspelt]
+    familiar = [word for word in words if uses[word] > 1]
+    found = run_shards("synonyms/2", _synonyms, [words], familiar, thesaurus) if thesaurus else [[]]
+    synonyms = {word: near for word, near in zip(words, found[0], strict=False) if near}
+    return Lexicon(len(training), dict(sorted(uses.items())), misspelt, synonyms)
+
+
+def _synonyms(words: list[str], familiar: list[str], thesaurus: Thesaurus) -> list[dict[str, float]]:
+    """Neighbours on which two unlike embeddings agree, among common words and those that these writers use."""
+    tokenizer, encoder = load_tokenizer(thesaurus.infiller), thesaurus.encoder
+    common = [tokenizer.decode([token]) for token in range(min(COMMON_TOKENS, len(tokenizer)))]
+    offered = {*familiar, *(text[1:] for text in common if re.fullmatch(" [a-z]{4,}", text))}
+    offered &= set(load_tokenizer(encoder.ref).get_vocab())
+    names = sorted({*words, *offered} - GRAMMAR)
+    encoded = tokenizer([f" {word}" for word in names], add_special_tokens=False)["input_ids"]
+    token_of = {word: ids[0] for word, ids in zip(names, encoded, strict=True) if len(ids) == 1}
+    names, index = list(token_of), {word: at for at, word in enumerate(token_of)}
+    table = load_model(thesaurus.infiller, "ModelForSeq2SeqLM", encoder.runtime).get_input_embeddings().weight
+    usage = table[list(token_of.values())].float().cpu().numpy()
+    usage, meaning = normalize(usage - usage.mean(0)), encoder.units(names)
+    pastness, pairs = _pastness(usage, index), []
+    for rows in chunks([index[word] for word in words if word in index], 512):
+        alike = usage[rows] @ usage.T
+        for at, scores in zip(rows, np.where(alike > 0.3, alike + meaning[rows] @ meaning.T, 0) / 2, strict=True):
+            near = np.flatnonzero((scores >= thesaurus.nearness) & (abs(pastness - pastness[at]) < SAME_TENSE))
+            fitting = [
+                (float(scores[n]), names[n]) for n in near if names[n] in offered and _stands_in(names[n], names[at])
+            ]
+            pairs += [(names[at], other, round(score, 2)) for score, other in sorted(fitting)[::-1][:MOST_SYNONYMS]]
+    if thesaurus.inference:  # opposites and siblings (`sister`, `brother`) are neighbours too
+        same = thesaurus.inference.mutual_entailment([(min(a, b), max(a, b)) for a, b, _ in pairs], SAME_SENSE)
+        pairs = [pair for pair, probability in zip(pairs, same, strict=True) if probability >= SAME_SENSE]
+    found: dict[str, dict[str, float]] = {word: {} for word in words}
+    for word, other, score in pairs:
+        found[word][other] = score
+    return list(found.values())
+
+
+def _pastness(vectors: np.ndarray, index: dict[str, int]) -> np.ndarray:
+    """Each word's place on the axis from `walk` (about 0) to `walked` (about 1), which irregular verbs follow too."""
+    steps = [vectors[index[past]] - vectors[at] for word, at in index.items() if (past := f"{word}ed") in index]
+    axis = np.mean(steps, axis=0) if steps else np.ones(vectors.shape[1])
+    return vectors @ axis / (axis @ axis)
+
+
+def _stands_in(other: str, word: str) -> bool:
+    """Another word in the same form. Swapping `took` for `taken`, or `effect` for `affect`, makes or mends an error."""
+    same_word = SequenceMatcher(None, other, word).ratio() >= (0.44 if other[0] == word[0] else 0.82)
+    endings = [re.search(r"(ing|[^su]s|ly|est)?$", each) for each in (other, word)]
+    forms = {re.sub(".s$", "s", ending[0]) for ending in endings if ending}
+    return not same_word and word not in other and other not in word and len(forms) == 1

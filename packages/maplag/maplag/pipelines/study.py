@@ -1,0 +1,183 @@
+"""`maplag study`: the paper's experiment (sections 5 and 6), split first, with a copies-only control."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from advcommon.errors import InputError
+from advcommon.models.device import choose_runtime
+from advcommon.models.references import ModelRef, folder_ref
+from advcommon.records import Row, Table
+from advcommon.report.blocks import Grid
+from advcommon.runs import Run
+from advcommon.tables import columns
+from advcommon.text import words
+from maplag import attack
+from maplag.cells import Trial, cells
+from maplag.config import Config
+from maplag.essays import Essay, by_prompt
+from maplag.rewrite import Rewrite, rewrite
+from maplag.rewriter import Rewriter, fit_rewriter
+from maplag.scorers.scale import fit_stretch
+from maplag.scorers.store import fit_scorer, open_scorer
+from maplag.splits import split_essays
+
+KEY = ("prompt", "model", "ratio", "size")
+VIEWS = {
+    "The paper's three columns, and the control that it lacks": {
+        "clean_on_clean": "no attack",
+        "clean_on_attacked": "with attack",
+        "augmented_on_attacked": "with augmentation",
+        "copies_on_copies": "copies only",
+        "length_only": "length only",
+    },
+    "All four cells": ["clean_on_clean", "clean_on_attacked", "augmented_on_clean", "augmented_on_attacked"],
+    "Augmented minus copies-only, on clean essays": [
+        f"{m}_over_copies{end}" for m in ("qwk", "rare_error") for end in ("", "_low", "_high")
+    ],
+    "Augmented minus clean, on clean essays": [
+        f"{m}_over_clean{end}" for m in ("qwk", "rare_error") for end in ("", "_low", "_high")
+    ],
+    "Error over score levels": [
+        f"{name}_{m}_error" for m in ("macro", "rare") for name in ("clean", "augmented", "copies")
+    ],
+    "Shift under rewrites, as a share of the scale": [
+        f"{name}_{m}" for m in ("shift", "targeted_shift") for name in ("clean", "augmented", "copies")
+    ],
+}
+
+
+def study(
+    run: Run, essays: Sequence[Essay], folds: Table | None, models: Mapping[str, ModelRef], config: Config
+) -> None:
+    rows: list[Row] = []
+    for prompt, group in by_prompt([e for e in essays if e.score is not None and not e.source_id]).items():
+        trials = defaultdict(list)
+        for fold in config.study.folds:
+            parts = split_essays(_in_fold(group, folds, fold), config.seed, fold)
+            if not parts["test"]:
+                raise InputError(f"Prompt '{prompt}' has no test rows. Mark some as test, or drop the split column.")
+            for key, trial in _trials(run, group, parts, models, config):
+                trials[key].append(trial)
+        for key, found in trials.items():
+            name = dict(zip(KEY, (prompt or "all", *key), strict=True))
+            figures = cells(found, config.seed)
+            run.child(" ".join(f"{k}={v}" for k, v in name.items() if v is not None), name, figures)
+            rows.append(name | figures)
+    run.table("cells", rows)
+    run.counts["cells"] = len(rows)
+    run.metrics |= run.table_means(
+        "cells", [name for name in rows[0] if name not in KEY and not name.endswith(("_low", "_high"))]
+    )
+    finding = f"Trained and tested on clean essays, mean QWK is {run.metrics['clean_on_clean']:.3f}."
+    if config.study.settings:
+        wins, losses = (
+            sum(sign * row[f"qwk_over_copies_{end}"] > 0 for row in rows) for sign, end in [(1, "low"), (-1, "high")]
+        )
+        finding = (
+            f"Rewrites change QWK on clean essays by {run.metrics['qwk_over_copies']:+.3f} against exact copies: "
+            f"clearly better in {wins} of {len(rows)} cells, and clearly worse in {losses}."
+        )
+    run.report(finding, list(_grids(rows)))
+
+
+def _trials(
+    run: Run, essays: list[Essay], parts: dict[str, list[Essay]], models: Mapping[str, ModelRef], config: Config
+) -> Iterator[tuple[tuple[str, float | None, float | None], Trial]]:
+    """One fold's trials. Rewrites come from fixed shards, so every size and model reuses the same generation."""
+    train, test = parts["train"], parts["test"]
+    if not config.study.settings:
+        yield from (
+            ((name, None, None), _trial(run, name, {"clean": train}, parts, [], None, models, config))
+            for name in config.study.models
+        )
+    for ratio, size in config.study.settings:
+        rewriter = fit_rewriter(train, essays, models, config.model_copy(update={"ratio": ratio}), run)
+        with run.stage("rewrite"):
+            taken = {essay.text for essay in essays}
+            added, attacks = (
+                rewrite(part, round(size * len(part)), rewriter, config.per_source, taken).made
+                for part in (train, test)
+            )
+        rewrites = [
+            replace(new.source, id=f"{new.source.id}-r{at}", source_id=new.source.id, text=new.text)
+            for at, new in enumerate(added)
+        ]
+        copies = [replace(essay, text=new.source.text) for essay, new in zip(rewrites, added, strict=True)]
+        sets = {"clean": train, "augmented": train + rewrites, "copies": train + copies}
+        for name in config.study.models:
+            yield (name, ratio, size), _trial(run, name, sets, parts, attacks, rewriter, models, config)
+
+
+def _trial(
+    run: Run,
+    name: str,
+    sets: Mapping[str, list[Essay]],
+    parts: Mapping[str, list[Essay]],
+    attacks: Sequence[Rewrite],
+    rewriter: Rewriter | None,
+    models: Mapping[str, ModelRef],
+    config: Config,
+) -> Trial:
+    test, runtime = parts["test"], choose_runtime(config)
+    levels = sorted({essay.scored for essay in parts["train"] + parts["dev"]})
+    raw, shifts, victims = defaultdict(list), defaultdict(list), test[: config.study.attacked_essays]
+    for trained, rows in sets.items():
+        for seed in config.study.seeds:
+            with run.stage(f"fit_{name}"):
+                folder = fit_scorer(name, rows, parts["dev"], models, config.model_copy(update={"seed": seed}), runtime)
+                scorer = open_scorer(folder_ref(folder), "", runtime)
+                raw[trained].append(
+                    np.concatenate([scorer.raw([each.text for each in part]) for part in (test, attacks)])
+                )
+            if rewriter and victims:
+                with run.stage("attack"):
+                    after = scorer.raw(
+                        [new.text for new in attack.targeted(victims, scorer, rewriter, config.audit.queries)]
+                    )
+                shifts[trained].append(abs(after - raw[trained][-1][: len(victims)]).mean() / (levels[-1] - levels[0]))
+    index = {essay.id: at for at, essay in enumerate(test)}
+    return Trial(
+        np.array([essay.scored for essay in test]),
+        np.array([index[new.source.id] for new in attacks], int),
+        levels,
+        {trained: np.array(each) for trained, each in raw.items()},
+        _length_only(parts["train"], test),
+        {trained: float(np.mean(each)) for trained, each in shifts.items()},
+    )
+
+
+def _length_only(train: Sequence[Essay], test: Sequence[Essay]) -> np.ndarray:
+    """A line through the root of the word count."""
+    known, unknown = (np.sqrt([len(words(essay.text)) for essay in part]) for part in (train, test))
+    scores = np.array([essay.scored for essay in train])
+    line = np.polynomial.Polynomial.fit(known, scores, 1)
+    slope, offset = fit_stretch(line(known), scores)
+    return slope * line(unknown) + offset
+
+
+def _in_fold(essays: Sequence[Essay], folds: Table | None, fold: int) -> Sequence[Essay]:
+    if folds is None:
+        return essays
+    parts = columns.splits(folds, columns.named(folds, f"fold_{fold}", "study.folds_file"))
+    where = dict(zip(columns.ids(folds, columns.require(folds, "id")), parts, strict=True))
+    if missing := [essay.id for essay in essays if essay.id not in where]:
+        raise InputError(
+            f"{folds.source} has no row for essay '{missing[0]}'. Add it, or leave `study.folds_file` empty."
+        )
+    return [replace(essay, split=where[essay.id]) for essay in essays]
+
+
+def _grids(rows: Sequence[Row]) -> Iterator[Grid]:
+    for title, shown in VIEWS.items():
+        headings = {name: shown[name] if isinstance(shown, dict) else name for name in shown if name in rows[0]}
+        if headings:
+            yield Grid(
+                title,
+                [
+                    {k: row[k] for k in KEY} | {heading: row.get(name) for name, heading in headings.items()}
+                    for row in rows
+                ],
+            )

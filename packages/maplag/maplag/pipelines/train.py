@@ -1,0 +1,64 @@
+"""`maplag train`: one scorer per prompt, split and selected as in 5.2.1."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from advcommon.models.device import choose_runtime
+from advcommon.models.references import ModelRef, folder_ref
+from advcommon.records import Row
+from advcommon.report.blocks import Grid
+from advcommon.runs import Run
+from maplag.agreement import agreement
+from maplag.config import Config
+from maplag.essays import Essay, by_prompt
+from maplag.scorers.scale import nearest_level
+from maplag.scorers.store import assemble, fit_scorer, open_scorer
+from maplag.splits import split_essays
+
+
+def train(run: Run, essays: Sequence[Essay], models: Mapping[str, ModelRef], config: Config) -> None:
+    runtime, folders, rows, placed = choose_runtime(config), {}, list[Row](), list[Row]()
+    for prompt, group in by_prompt([essay for essay in essays if essay.score is not None]).items():
+        all_seen = any(
+            edit.get("fitted_on") == "all" for essay in group if essay.source_id for edit in essay.row["edits"]
+        )
+        parts = split_essays(group, config.seed, hold_out=config.hold_out and not all_seen)
+        with run.stage("fit"):
+            folders[prompt] = fit_scorer(config.model, parts["train"], parts["dev"], models, config, runtime)
+        scorer = open_scorer(folder_ref(folders[prompt]), "", runtime)
+        assert scorer.entry
+        row = {
+            "prompt": prompt or "all",
+            "train": len(parts["train"]),
+            "validation_qwk": scorer.entry.details["validation_qwk"],
+        }
+        test = [] if all_seen else [essay for essay in parts["test"] if not essay.source_id]
+        if all_seen:
+            run.note("No test figure: the rewrites were fitted on every essay. For one, augment with a split column.")
+        if test:
+            with run.stage("test"):
+                raw = scorer.raw([essay.text for essay in test])
+            figures = agreement(
+                np.array([essay.scored for essay in test]), raw, nearest_level(raw, scorer.entry.levels)
+            )
+            row |= {"test": len(test)} | {f"test_{name}": figures[name] for name in ("qwk", "exact", "macro_error")}
+        rows.append(row)
+        placed += [{"id": essay.id, "prompt": prompt or None, "split": part} for part in parts for essay in parts[part]]
+        run.curves |= {
+            f"{name}.{prompt or 'all'}": curve for name, curve in scorer.entry.details.get("history", {}).items()
+        }
+    assemble(folders, run.scratch)
+    run.table("results", rows)
+    run.table("splits", placed)
+    run.counts |= {
+        "prompts": len(rows),
+        "train": sum(row["train"] for row in rows),
+        "test": sum(row.get("test", 0) for row in rows),
+    }
+    for name in ("validation_qwk", "test_qwk", "test_exact", "test_macro_error"):
+        if values := [row[name] for row in rows if row.get(name) is not None]:
+            run.metrics[name] = float(np.mean(values))
+    kind = "test" if "test_qwk" in run.metrics else "validation"
+    figure = f"{'mean ' * (len(rows) > 1)}{kind} QWK {run.metrics.get(f'{kind}_qwk', np.nan):.3f}"
+    run.report(f"Trained `{config.model}` on {run.counts['train']:,} essays: {figure}.", [Grid("By prompt", rows)])

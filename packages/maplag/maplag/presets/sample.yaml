@@ -1,0 +1,1 @@
+# Goes under your settings when no data is given; the bundled essays need no changes.

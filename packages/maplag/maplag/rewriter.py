@@ -1,0 +1,73 @@
+"""Everything that is fitted on one prompt's training essays in order to rewrite them."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from advcommon.errors import InputError
+from advcommon.models.device import choose_runtime
+from advcommon.models.encoders import Encoder
+from advcommon.models.labels import inference_model
+from advcommon.models.loading import load_config
+from advcommon.models.references import ModelRef
+from advcommon.runs import Run
+from maplag.bands import BandFilter, fit_filter
+from maplag.config import Config, Guards
+from maplag.essays import Essay
+from maplag.guards import ModelGuards, floors, score_fault
+from maplag.infill import Infiller
+from maplag.lexicon import Thesaurus, fit_lexicon
+from maplag.proposals import Fill, Proposer
+from maplag.sentences import SUMMARISER_LAYER
+
+
+@dataclass(frozen=True)
+class Rewriter:
+    """`delta` is None where the likelihood ratio only ranks fills."""
+
+    proposer: Proposer
+    filter: BandFilter
+    guards: Guards
+    delta: float | None
+
+    def rejection(self, fill: Fill) -> str | None:
+        fault = fill.fault or score_fault(fill.scores, self.guards)
+        if not fault and self.delta and fill.scores.get("log_ratio", math.inf) < math.log(self.delta):
+            return "likelihood ratio"
+        return fault
+
+
+def fit_rewriter(
+    training: Sequence[Essay], everything: Sequence[Essay], models: Mapping[str, ModelRef], config: Config, run: Run
+) -> Rewriter:
+    runtime, texts = choose_runtime(config, int8=True), [essay.text for essay in training]
+    if load_config(models["infill"]).model_type != "bart":
+        raise InputError(f"Setting 'infill.model': {models['infill'].name} is not a BART model. Name one that is.")
+    guards = None
+    if config.guards.enabled:
+        if (inference := inference_model(models["entailment"], runtime)) is None:
+            raise InputError("Setting 'guards.entailment_model' must name a model with an 'entailment' output.")
+        guards = ModelGuards(
+            Encoder(models["similarity"], runtime), inference, models["fluency"], floors(config.guards)
+        )
+    with run.stage("lexicon"):
+        encoder = guards.encoder if guards else Encoder(models["sentences"], runtime)
+        thesaurus = Thesaurus(models["infill"], encoder, guards.inference if guards else None, config.phrases.nearness)
+        present = [essay.text for essay in everything]
+        lexicon = fit_lexicon(texts, present, encoder.ref, thesaurus if config.phrases.anchored else None)
+    with run.stage("filter"):
+        bands = fit_filter(texts, [essay.scored for essay in training], models["filter"], runtime, config)
+    rejects = config.filter.reject == "always" or (config.filter.reject == "skilled" and bands.skilled)
+    proposer = Proposer(
+        Encoder(models["sentences"], runtime, SUMMARISER_LAYER),
+        lexicon,
+        Infiller(models["infill"], runtime, config.infill),
+        guards,
+        bands.model,
+        rejects,
+        config.sentences,
+        config.phrases,
+        config.ratio,
+        config.seed,
+    )
+    return Rewriter(proposer, bands, config.guards, config.filter.delta if rejects else None)

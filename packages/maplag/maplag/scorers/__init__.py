@@ -1,0 +1,1 @@
+"""Essay scorers: training them, storing them, and scoring with them."""

@@ -1,0 +1,24 @@
+"""Training rows, with each rewrite tied to its source."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from maplag.essays import Essay
+
+
+@dataclass(frozen=True)
+class Examples:
+    """The first `originals` rows are originals. `sources` has each row's source, which for an original is itself."""
+
+    texts: list[str]
+    scores: list[float]
+    sources: list[int]
+    originals: int
+
+
+def examples_of(essays: Sequence[Essay]) -> Examples:
+    """Rewrites whose source is not among `essays` are left out."""
+    index = {essay.id: at for at, essay in enumerate(essay for essay in essays if not essay.source_id)}
+    rows = [essay for essay in essays if not essay.source_id] + [essay for essay in essays if essay.source_id in index]
+    sources = [index[essay.source_id or essay.id] for essay in rows]
+    return Examples([essay.text for essay in rows], [essay.scored for essay in rows], sources, len(index))

@@ -1,0 +1,67 @@
+"""A model folder's `scorer.json`, which can be checked without loading any weights."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from advcommon.config import FORMAT_VERSION, check_version
+from advcommon.errors import InputError, listing
+from advcommon.models.references import FUNCTION, ModelRef, find_model, folder_revision
+from maplag.essays import Essay
+
+NAME = "scorer.json"
+
+
+class Entry(BaseModel):
+    """One prompt's scorer. `seen` has a short hash of each essay that it was fitted or validated on."""
+
+    kind: Literal["kernel", "network"]
+    weights: str
+    levels: list[float]
+    stretch: tuple[float, float]
+    details: dict[str, Any]
+    seen: list[str]
+
+
+class Manifest(BaseModel):
+    format_version: int = FORMAT_VERSION
+    prompts: dict[str, Entry]
+
+    def entry(self, prompt: str, source: object) -> Entry:
+        """A model of one prompt also serves essays that name none, and the other way round."""
+        if prompt in self.prompts:
+            return self.prompts[prompt]
+        if len(self.prompts) == 1 and (not prompt or "" in self.prompts):
+            return next(iter(self.prompts.values()))
+        essays = f"essays of prompt '{prompt}'" if prompt else "essays with no prompt column"
+        raise InputError(f"{source} scores the prompts {listing(list(self.prompts))}, not {essays}. Check --prompt.")
+
+
+def read_manifest(folder: Path) -> Manifest:
+    try:
+        content = json.loads((folder / NAME).read_bytes())
+        check_version(content["format_version"], folder / NAME)
+        return Manifest.model_validate(content)
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(
+            f"{folder} has no readable {NAME}. Pass a folder from `maplag train`, or python:module:function."
+        ) from error
+
+
+def find_scorer(name: str | None, essays: Sequence[Essay]) -> ModelRef:
+    if name is None:
+        raise InputError("Name the scorer: a folder from `maplag train`, or python:module:function.")
+    if name.startswith(FUNCTION):
+        return find_model(name, [essay.text for essay in essays[:16]])
+    folder = Path(name).expanduser().resolve()
+    manifest, prompts = read_manifest(folder), dict.fromkeys(essay.prompt for essay in essays)
+    if "" in manifest.prompts and len(prompts) > 1:
+        raise InputError(f"{name} was trained on one prompt, and the data has {listing(list(prompts))}. Pass --prompt.")
+    for prompt in prompts:
+        manifest.entry(prompt, name)
+    return ModelRef(str(folder), folder_revision(folder))

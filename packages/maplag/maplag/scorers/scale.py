@@ -1,0 +1,25 @@
+"""From a model's output to a prompt's own scale."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+
+def fit_stretch(outputs: np.ndarray, scores: np.ndarray) -> tuple[float, float]:
+    """The slope and offset that give held-out outputs the scores' mean and spread, which is where QWK peaks.
+
+    This sets the cut points. A weak model is stretched at most twofold, since it would only be spreading noise.
+    """
+    slope = min(2.0, float(scores.std() / outputs.std())) if outputs.std() > 0 and scores.std() > 0 else 1.0
+    return slope, float(scores.mean() - slope * outputs.mean())
+
+
+def on_scale(outputs: np.ndarray, stretch: tuple[float, float], levels: Sequence[float]) -> np.ndarray:
+    """Unrounded scores, trimmed to half a step beyond each end of the scale."""
+    margin = min(np.diff(levels), default=0) / 2
+    return np.clip(stretch[0] * outputs + stretch[1], levels[0] - margin, levels[-1] + margin)
+
+
+def nearest_level(raw: np.ndarray, levels: Sequence[float]) -> np.ndarray:
+    steps = np.asarray(levels, float)
+    return steps[np.searchsorted((steps[1:] + steps[:-1]) / 2, raw, side="right")]

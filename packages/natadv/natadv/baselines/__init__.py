@@ -1,0 +1,1 @@
+"""The word-substitution attacks that the paper compares itself with (4.1)."""

@@ -1,0 +1,85 @@
+"""When to believe the judges.
+
+Their accuracy overall says little about their accuracy where they contradict the target, and only those rows
+count. So each direction of error gets its own threshold, chosen on labelled rows where the two disagree.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from advcommon.metrics import wilson
+from advcommon.records import Text
+from natadv.config import Judging
+from natadv.judges import Judge
+
+CAUTION = 0.6
+"""A threshold must reach the precision at the low end of this interval (80%, one-sided), not just on average."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    label: str
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Direction:
+    """The target says `predicted` and the judges say `judged`.
+
+    Of the calibration rows at or over the threshold, `right` of `rows` bear the judges' label. With no threshold,
+    those counts are for the rows over the floor, and nothing in this direction is confirmed.
+    """
+
+    predicted: str
+    judged: str
+    threshold: float | None
+    rows: int
+    right: int
+
+
+def verdicts(
+    judges: Sequence[Judge], texts: Sequence[Text], predicted: Sequence[str], labels: Sequence[str]
+) -> list[Verdict]:
+    """Ask each judge in turn, for as long as all contradict the target with one label.
+
+    The confidence is the last judge's if all agree. A judge who sides with the target settles it; one who names a
+    third label leaves the first verdict standing, at that judge's own, low, probability.
+    """
+    found: dict[int, Verdict] = {}
+    open_rows = list(range(len(texts)))
+    for judge in judges:
+        answers = zip(open_rows, judge.probabilities([texts[at] for at in open_rows]), strict=True)
+        open_rows = []
+        for at, probabilities in answers:
+            own = labels[probabilities.argmax()]
+            label = found[at].label if at in found and own != predicted[at] else own
+            found[at] = Verdict(label, float(probabilities[labels.index(label)]))
+            if own == label != predicted[at]:
+                open_rows.append(at)
+    return [found[at] for at in range(len(texts))]
+
+
+def calibrate(
+    judged: Sequence[Verdict], predicted: Sequence[str], gold: Sequence[str], labels: Sequence[str], settings: Judging
+) -> dict[tuple[str, str], Direction]:
+    """For each direction, the lowest threshold at which the judges reach the precision."""
+    directions = {}
+    floor = settings.floor if settings.threshold is None else settings.threshold
+    for wrong, right in ((a, b) for a in labels for b in labels if a != b):
+        rows = [
+            (v.confidence, g == right)
+            for v, p, g in zip(judged, predicted, gold, strict=True)
+            if (p, v.label) == (wrong, right)
+        ]
+        rows = sorted((row for row in rows if row[0] > floor), key=lambda row: -row[0])
+        hits = np.cumsum([0, *(hit for _, hit in rows)]).tolist()
+        size, threshold = len(rows), settings.threshold
+        if threshold is None:
+            cuts = (n for n in range(size, 0, -1) if n == len(rows) or rows[n][0] < rows[n - 1][0])
+            likely = (n for n in cuts if hits[n] >= settings.precision * n)  # spares most of the intervals
+            if best := next((n for n in likely if wilson(hits[n], n, CAUTION)[0] >= settings.precision), 0):
+                size, threshold = best, rows[best - 1][0]
+        directions[wrong, right] = Direction(wrong, right, threshold, size, hits[size])
+    return directions

@@ -1,0 +1,94 @@
+"""The `natadv` command: each subcommand hands its options to the Python function of the same name."""
+
+import sys
+from typing import Any
+
+import click
+
+import natadv
+from advcommon.cli import column_option, example, group_option, program, shared_options, stack
+
+main = program(
+    "natadv", "Find natural text that a classifier gets wrong, confirm it, and fix the model.", "natadv generate"
+)
+
+table_options = stack(shared_options, column_option("pair", "hypotheses"), column_option("label", "labels"))
+task_options = stack(
+    click.option("--target", metavar="MODEL", help="The model under test: hub name, folder or python:module:function."),
+    click.option(
+        "--label-map", multiple=True, metavar="DATA=MODEL", help="Match a data label to a model's; repeatable."
+    ),
+    table_options,
+)
+judge_option = click.option("--judge", multiple=True, metavar="MODEL", help="Repeatable. [NLI models, or one fitted]")
+attribution_option = click.option("--attribution", type=click.Choice(["ig", "lime"]), help="[ig; lime for a function]")
+
+
+def files_option(name: str, purpose: str) -> Any:
+    return click.option(name, multiple=True, type=click.Path(), metavar="FILE", help=f"{purpose}; repeatable.")
+
+
+@main.command(epilog=example("natadv explain --data reviews.csv --target ./my-model"))
+@attribution_option
+@task_options
+def explain(**options: Any) -> None:
+    """Find the words that the target leans on in each text."""
+    natadv.explain(**options)
+
+
+@main.command(epilog=example("natadv generate --count 150 --data reviews.csv --target ./my-model"))
+@click.option("--count", type=int, help="Candidates to make. [150]")
+@click.option("--method", type=click.Choice(["natadv", "textfooler", "hotflip"]), help="[natadv]")
+@attribution_option
+@judge_option
+@task_options
+def generate(**options: Any) -> None:
+    """Write texts that the target may get wrong, and confirm those that it does."""
+    natadv.generate(**options)
+
+
+@main.command(epilog=example("natadv verify --data texts.csv --calibration labelled.csv --target ./my-model"))
+@files_option("--calibration", "Labelled rows that fit and calibrate the judge")
+@judge_option
+@task_options
+def verify(**options: Any) -> None:
+    """Confirm or reject candidates from any source."""
+    natadv.verify(**options)
+
+
+@main.command(epilog=example("natadv evaluate --data failures.jsonl --target ./new-model --fail-under 0.8"))
+@click.option("--fail-under", type=float, metavar="0..1", help="Exit with status 1 if accuracy is lower.")
+@group_option()
+@task_options
+def evaluate(**options: Any) -> None:
+    """Run a model on saved failures or a test suite."""
+    sys.exit(0 if natadv.evaluate(**options).counts.get("passed", True) else 1)
+
+
+@main.command(epilog=example("natadv harden --data failures.jsonl --replay train.csv --target ./my-model --out fixed"))
+@files_option("--replay", "Original training rows to mix in")
+@files_option("--test", "Held-out rows for the comparison")
+@task_options
+def harden(**options: Any) -> None:
+    """Fine-tune the target on failures, and compare before and after."""
+    natadv.harden(**options)
+
+
+@main.group(epilog=example("natadv review export --data candidates.jsonl"))
+def review() -> None:
+    """Have people label candidates, blind."""
+
+
+@review.command("export", epilog=example("natadv review export --data candidates.jsonl --out review"))
+@table_options
+def review_export(**options: Any) -> None:
+    """Write a shuffled workbook that hides every model's opinion."""
+    natadv.review_export(**options)
+
+
+@review.command("import", epilog=example("natadv review import first.xlsx second.xlsx --data candidates.jsonl"))
+@click.argument("workbooks", nargs=-1, type=click.Path())
+@table_options
+def review_import(**options: Any) -> None:
+    """Merge reviewers' workbooks into the candidates. People's labels override the judge's."""
+    natadv.review_import(**options)

@@ -1,0 +1,112 @@
+"""Every setting of `natadv`."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from advcommon.config import Attribution, Filter, GroupColumns, Names, Settings, Shared, Training
+
+
+class Probe(Settings):
+    rows: int | None = Field(2500, ge=1, description="Training rows to attribute, drawn by seed; empty means all")
+    seeds: int | None = Field(300, ge=1, description="Most held-out rows whose keys prompt the generator")
+    longest: int | None = Field(40, ge=1, description="Prefer rows of at most this many words, premise included")
+    round: str | None = Field(None, description="Train on this round first, where the data has rounds")
+    ig_steps: int = Field(3, ge=2, description="Most IG steps per training row")
+    lime_samples: int = Field(48, ge=8, description="Most LIME samples per training row")
+    mistakes: bool = Field(True, description="Also train on rows that the target gets wrong")
+    keys: Literal["attributed", "random"] = Field("attributed", description="`random` is the control")
+
+
+class Generator(Settings):
+    model: str = Field("distilbert/distilgpt2", description="Causal language model")
+    layers: int | None = Field(6, ge=1, description="Top layers to tune, without dropout; empty tunes everything")
+    training: Training = Training(epochs=3, learning_rate=4e-4, batch_size=32)
+
+
+class Decoding(Settings):
+    top_k: int = Field(10, ge=1, description="Sample from this many tokens")
+    temperature: float = Field(0.8, gt=0, description="Below 1 favours likelier tokens")
+    guidance: float = Field(3, ge=0, description="Weight of the requested label against the predicted one")
+    repeats: bool = Field(False, description="Let a sampled text repeat a token at once, or a pair of tokens at all")
+    tokens: int = Field(64, ge=1, le=512, description="Most new tokens for a single text")
+    pair_tokens: int = Field(48, ge=1, le=512, description="Most new tokens for a hypothesis")
+    pair_beams: int = Field(1, ge=1, description="Above 1, hypotheses come from beam search, without guidance")
+
+
+class Checks(Settings):
+    fluency_model: str = Field("distilbert/distilgpt2", description="Language model behind the naturalness proxy")
+    natural: float = Field(0.9, gt=0, le=1, description="A text must be as fluent as this share of real rows")
+    overlap: float = Field(
+        0.75, gt=0, le=1, description="Overlap of words and word pairs that makes a copy or a near-duplicate"
+    )
+
+
+class Judging(Settings):
+    precision: float = Field(0.9, gt=0, lt=1, description="Share of confirmed failures that must be real")
+    floor: float = Field(0.98, ge=0, lt=1, description="Least threshold, as generated text is harder than real rows")
+    threshold: float | None = Field(None, ge=0, le=1, description="A fixed confidence instead of calibration")
+    rows: int = Field(3000, ge=1, description="Most calibration rows")
+    label_map: dict[str, str] = Field({}, description="Data label to judge's label")
+    pair_judges: Names = Field(
+        ("cross-encoder/nli-deberta-v3-base", "facebook/bart-large-mnli"), description="The default judges of NLI pairs"
+    )
+    template: str = Field("This text is {label}.", description="The hypothesis, when an NLI model judges single texts")
+    encoder: str = Field("distilbert/distilroberta-base", description="The encoder that a fitted judge starts from")
+    words: int = Field(800_000, ge=1, description="Most words, over all epochs, that a fitted judge trains on")
+    training: Training = Training(epochs=4, learning_rate=8e-5, batch_size=32)
+    use_filter: bool = Field(False, description="Also require the class-conditioned MLM to favour the judged label")
+    filter: Filter = Filter()
+
+
+class Attack(Settings):
+    queries: int = Field(200, ge=1, description="Most queries of the target per text")
+    candidates: int = Field(20, ge=1, description="Substitutes considered per word")
+    similarity: float = Field(0.84, ge=0, le=1, description="Least cosine between the source and its variant")
+    flips: int = Field(2, ge=1, description="Most words that HotFlip changes")
+    vectors: str | None = Field(None, description="Word vectors as text, such as TextFooler's counter-fitted ones")
+    masked_model: str = Field("distilbert/distilroberta-base", description="Proposes substitutes without `vectors`")
+    similarity_model: str = Field("sentence-transformers/all-MiniLM-L6-v2", description="Sentence encoder")
+
+
+class Hardening(Settings):
+    layers: int | None = Field(6, ge=1, description="Top layers to tune; empty tunes everything")
+    training: Training = Training(epochs=3, learning_rate=3e-5, batch_size=16)
+    examples: int | None = Field(None, ge=1, description="Tune on this many of the failures; empty means all")
+    replay: float = Field(1, ge=0, description="Replayed rows per failure")
+    mentions: float = Field(0.3, ge=0, description="Harmless group mentions per failure, for abuse classifiers")
+    test_rows: int = Field(5000, ge=1, description="Most held-out rows to report on")
+
+
+class Review(Settings):
+    rows: int | None = Field(None, ge=1, description="Export a random sample of this size; empty means all")
+    any_label: str | None = Field(None, description="A label that wins if any reviewer gives it; else the majority")
+
+
+class Config(Shared):
+    pair_column: str | None = Field(None, description="Column of hypotheses")
+    label_column: str | None = Field(None, description="Column of labels")
+    unlabelled: Names = Field((), description="Further labels that mean a row has none")
+    group_column: GroupColumns = ()
+    files: str | None = Field(None, description="The pattern of files to read when --data is a folder")
+    target: str | None = Field(None, description="The model under test")
+    label_map: dict[str, str] = Field({}, description="Data label to target's label")
+    judge: Names = Field((), description="Judges, which must all agree; none means the default for the task")
+    harmless_label: str | None = Field(None, description="The label of harmless text; found from the names if empty")
+    attribution: Literal["ig", "lime"] | None = Field(None, description="Empty means IG, or LIME for a function")
+    method: Literal["natadv", "textfooler", "hotflip"] = Field("natadv", description="How candidates are made")
+    count: int = Field(150, ge=1, le=1_000_000, description="Candidates to make")
+    calibration: Names = Field((), description="Labelled rows that fit and calibrate the judge, for `verify`")
+    replay: Names = Field((), description="Original training rows, for `harden`")
+    test: Names = Field((), description="Held-out rows, for `harden`")
+    workbooks: Names = Field((), description="Reviewers' workbooks, for `review import`")
+    fail_under: float | None = Field(None, ge=0, le=1, description="Least accuracy that passes `evaluate`")
+    explain: Attribution = Attribution()
+    probe: Probe = Probe()
+    generator: Generator = Generator()
+    decoding: Decoding = Decoding()
+    checks: Checks = Checks()
+    judging: Judging = Judging()
+    attack: Attack = Attack()
+    hardening: Hardening = Hardening()
+    review: Review = Review()

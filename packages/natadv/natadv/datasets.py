@@ -1,0 +1,167 @@
+"""Classification tables to records, and their split into training, calibration and seed rows."""
+
+import re
+import zlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from importlib.resources import files
+from pathlib import Path
+
+import numpy as np
+
+from advcommon.errors import InputError, listing
+from advcommon.records import Row, Table, Text
+from advcommon.tables import columns
+from advcommon.tables.read import Source, read_table
+from natadv.config import Config
+
+NLI = {"e": "entailment", "n": "neutral", "c": "contradiction"}
+CARVED = {"dev": 0.2, "test": 0.15}
+
+
+@dataclass(frozen=True)
+class Example:
+    id: str
+    text: Text
+    label: str | None
+    split: str | None = None
+    round: str = ""
+    row: Row | None = None
+
+
+@dataclass(frozen=True)
+class Dataset:
+    examples: list[Example]
+    tables: list[Table]
+    notes: list[str]
+
+    @property
+    def texts(self) -> list[Text]:
+        return [example.text for example in self.examples]
+
+    @property
+    def labelled(self) -> list[Example]:
+        return [example for example in self.examples if example.label is not None]
+
+    @property
+    def pairs(self) -> bool:
+        return not isinstance(self.examples[0].text, str)
+
+    @property
+    def source(self) -> str:
+        return listing([table.source for table in self.tables], 3)
+
+
+@dataclass(frozen=True)
+class Parts:
+    """Each part is in seeded order, so its first rows are a random sample."""
+
+    train: list[Example]
+    dev: list[Example]
+    test: list[Example]
+
+
+def load_dataset(sources: Sequence[Source], config: Config, labelled: bool = True, sample: str = "reviews") -> Dataset:
+    """Read and check the rows. With no sources, a bundled sample. Unless `labelled`, labels are optional."""
+    notes = [] if sources else [f"No data given: using the bundled sample of {sample} (model-written, model-labelled)."]
+    wanted = [config.id_column, config.text_column, config.pair_column, config.label_column]
+    found = [
+        file
+        for source in sources or [str(files("natadv") / f"samples/{sample}.csv")]
+        for file in _expand(source, config)
+    ]
+    tables = [read_table(source, wanted) for source in found]
+    examples: list[Example] = []
+    for number, table in enumerate(tables, 1):
+        read = _examples(table, config, labelled, f"{number}-" if len(tables) > 1 else "")
+        if labelled and (rows := [table.numbers[at] for at, example in enumerate(read) if example.label is None]):
+            notes.append(
+                f"{table.source}: {len(rows)} of {len(read)} rows lack a label or a text and are left out "
+                f"(rows {listing(rows)})."
+            )
+        if examples and type(read[0].text) is not type(examples[0].text):
+            raise InputError(
+                f"One of {tables[0].source} and {table.source} holds pairs and the other does not. Pass one kind."
+            )
+        examples += read
+    dataset = Dataset(_one_spelling(examples), tables, notes)
+    if labelled and not dataset.labelled:
+        raise InputError(f"{dataset.source} has no labelled rows. Fill in the labels, or pass --label-column.")
+    return dataset
+
+
+def _expand(source: Source, config: Config) -> list[Source]:
+    if not isinstance(source, str | Path) or not config.files or not Path(source).is_dir():
+        return [source]
+    if not (found := sorted(Path(source).glob(config.files))):
+        raise InputError(f"{source} holds no files that match '{config.files}'. Name the files with --data.")
+    return list(found)
+
+
+def _examples(table: Table, config: Config, labelled: bool, prefix: str) -> list[Example]:
+    pair = columns.find(table, "pair", config.pair_column)
+    pair = pair if any(columns.texts(table, pair)) else None
+    first = columns.texts(table, columns.require(table, "premise" if pair else "text", config.text_column))
+    texts: Sequence[Text] = list(zip(first, columns.texts(table, pair), strict=True)) if pair else first
+    label = (columns.require if labelled else columns.find)(table, "label", config.label_column)
+    labels = _labels(columns.names(table, label), bool(pair), config)
+    labels = [label if written(text).strip() else None for label, text in zip(labels, texts, strict=True)]
+    splits = columns.splits(table, columns.find(table, "split", config.split_column))
+    path = Path(table.source)
+    if prefix and "test" in re.split(r"[\W_]", path.name.casefold()):
+        splits = [split or "test" for split in splits]
+    by_folder = path.parent.name[1:] if re.fullmatch(r"R\d", path.parent.name) else ""
+    rounds = [name or by_folder for name in columns.names(table, columns.find(table, "round"))]
+    ids = columns.ids(table, columns.find(table, "id", config.id_column), prefix)
+    return [Example(*fields) for fields in zip(ids, texts, labels, splits, rounds, table.rows, strict=True)]
+
+
+def _labels(cells: list[str], pairs: bool, config: Config) -> list[str | None]:
+    """`-` marks an unlabelled row, and so does `-1` beside named labels or in pairs, unless it is mapped."""
+    present, missing = {cell.casefold() for cell in cells}, columns.MISSING - {"none"}
+    signed = not pairs and all(re.fullmatch(r"[+-]?\d+", cell) for cell in present - missing)
+    signed &= not config.label_map or "0" not in present  # a map of 0 and 1 that leaves -1 out says that it is no label
+    missing = (missing if signed else missing | {"-1"}) - {*map(str.casefold, config.label_map)}
+    missing |= {label.casefold() for label in config.unlabelled}
+    short = NLI if pairs and present - missing <= set(NLI) else {}
+    return [None if cell.casefold() in missing else short.get(cell.casefold(), cell) for cell in cells]
+
+
+def _one_spelling(examples: list[Example]) -> list[Example]:
+    """Labels that differ only in case are one label: in lower case if it occurs so, or else as it is most often."""
+    counts = Counter(example.label for example in examples if example.label)
+    ranked = sorted(counts, key=lambda label: (label.islower(), counts[label], label))
+    usual = {label.casefold(): label for label in ranked}
+    return [
+        e if not e.label or e.label == usual[e.label.casefold()] else replace(e, label=usual[e.label.casefold()])
+        for e in examples
+    ]
+
+
+def written(text: Text) -> str:
+    """The part of an input that is generated or attacked: the text, or the hypothesis."""
+    return text if isinstance(text, str) else text[1]
+
+
+def with_written(text: Text, new: str) -> Text:
+    return new if isinstance(text, str) else (text[0], new)
+
+
+def shuffled(examples: Sequence[Example], seed: int) -> list[Example]:
+    return [examples[at] for at in np.random.default_rng(seed).permutation(len(examples))]
+
+
+def partition(examples: Sequence[Example], seed: int, needs: Sequence[str] = ("dev", "test")) -> Parts:
+    """The data's own splits. A needed one that it lacks is carved out of train, keeping equal texts together."""
+    absent = [part for part in needs if all(example.split != part for example in examples)]
+    parts: dict[str, list[Example]] = {"train": [], "dev": [], "test": []}
+    for example in shuffled(examples, seed):
+        part = example.split or "train"
+        if part == "train":
+            lead = example.text if isinstance(example.text, str) else example.text[0]
+            draw = zlib.crc32(f"{seed} {lead.casefold().strip()}".encode()) / 2**32
+            bounds = zip(absent, np.cumsum([CARVED[name] for name in absent]), strict=True)
+            part = next((name for name, bound in bounds if draw < bound), "train")
+        parts[part].append(example)
+    return Parts(**parts)

@@ -1,0 +1,111 @@
+"""Write texts from prompts whose label is reversed (3.2).
+
+Departure: guidance. The top tokens are re-ranked by how much likelier they are under the requested label than under
+the one that the target predicted, because a generator left alone follows its keys and ignores its label.
+"""
+
+import zlib
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import torch
+
+from advcommon.models.batching import map_batches, pad
+from advcommon.models.device import Runtime
+from advcommon.models.loading import load_model, load_tokenizer
+from advcommon.models.references import ModelRef
+from natadv.config import Decoding
+from natadv.prompts import MARKS, Prompt, encode
+
+
+@dataclass(frozen=True)
+class Request:
+    """`rival` is the label to steer away from. `number` makes repeats of one prompt differ."""
+
+    prompt: Prompt
+    rival: int
+    number: int
+
+
+@dataclass(frozen=True)
+class Decoded:
+    text: str
+    finished: bool
+
+
+@torch.inference_mode()
+def decode(requests: list[Request], ref: ModelRef, runtime: Runtime, settings: Decoding, seed: int) -> list[Decoded]:
+    model, tokenizer = load_model(ref, "ModelForCausalLM", runtime), load_tokenizer(ref)
+    pairs = requests[0].prompt.premise is not None
+    limit = settings.pair_tokens if pairs else settings.tokens
+    asked = encode([request.prompt for request in requests], tokenizer)
+    rivals = encode([replace(request.prompt, label=request.rival) for request in requests], tokenizer)
+    random = torch.Generator().manual_seed(zlib.crc32(f"{seed} {requests[0].number}".encode()))
+
+    def write(batch: list[int]) -> list[list[int]]:
+        prompts = [asked[at] for at in batch]
+        if pairs and settings.pair_beams > 1:
+            return _beam_search(model, tokenizer, prompts, settings.pair_beams, limit)
+        prompts += [rivals[at] for at in batch] if settings.guidance else []
+        return _sample(model, tokenizer, prompts, settings, limit, random)
+
+    budget = 6 * runtime.batch_tokens // (settings.pair_beams if pairs else 1)
+    outputs = map_batches(write, range(len(requests)), [len(ids) + 32 for ids in asked], budget)
+    end = tokenizer.eos_token_id
+    texts = [ids[: ids.index(end)] if end in ids else ids for ids in outputs]
+    return [Decoded(tokenizer.decode(text).strip(), end in ids) for text, ids in zip(texts, outputs, strict=True)]
+
+
+def _sample(
+    model: Any, tokenizer: Any, prompts: list[list[int]], settings: Decoding, limit: int, random: torch.Generator
+) -> list[list[int]]:
+    """Top-k sampling, in which a finished text leaves the batch. With guidance, the second half are the rivals."""
+    copies = 2 if settings.guidance else 1
+    end = tokenizer.eos_token_id
+    first_control = tokenizer.convert_tokens_to_ids(MARKS[0])
+    tokens, mask = pad(prompts, end, model.device, left=True)
+    positions, cache = (mask.cumsum(1) - 1).clamp(min=0), None
+    outputs: list[list[int]] = [[] for _ in range(len(prompts) // copies)]
+    active = torch.arange(len(outputs))
+    for _ in range(limit):
+        state = model.base_model(
+            input_ids=tokens, attention_mask=mask, position_ids=positions, cache=cache, use_cache=True
+        )
+        logits = model.get_output_embeddings()(state.last_hidden_state[:, -1])[:, :first_control].float()
+        if not settings.repeats:
+            for row, at in enumerate(active.tolist()):
+                said = outputs[at]
+                logits[row, said[-1:] + [b for a, b in pairwise(said) if a == said[-1]]] = -torch.inf
+        top = logits[: len(active)].topk(settings.top_k)
+        scores = top.values / settings.temperature
+        if settings.guidance:  # each row's normaliser is the same for all its tokens, so logits will do
+            scores = scores + settings.guidance * (top.values - logits[len(active) :].gather(1, top.indices))
+        chosen = top.indices.cpu().gather(1, torch.multinomial(scores.softmax(1).cpu(), 1, generator=random))
+        for at, token in zip(active.tolist(), chosen[:, 0].tolist(), strict=True):
+            outputs[at].append(token)
+        going = chosen[:, 0] != end
+        if not going.any():
+            break
+        active = active[going]
+        cache = state.cache
+        rows = going.repeat(copies).nonzero()[:, 0].to(model.device)
+        if not going.all():
+            cache.batch_select_indices(rows)
+        tokens, positions = chosen[going].repeat(copies, 1).to(model.device), positions[rows, -1:] + 1
+        mask = torch.nn.functional.pad(mask[rows], (0, 1), value=1)
+    return outputs
+
+
+def _beam_search(model: Any, tokenizer: Any, prompts: list[list[int]], beams: int, limit: int) -> list[list[int]]:
+    ids, mask = pad(prompts, tokenizer.eos_token_id, model.device, left=True)
+    controls = list(range(tokenizer.convert_tokens_to_ids(MARKS[0]), len(tokenizer)))
+    output = model.generate(
+        ids,
+        attention_mask=mask,
+        num_beams=beams,
+        max_new_tokens=limit,
+        pad_token_id=tokenizer.eos_token_id,
+        suppress_tokens=controls,
+    )
+    return output[:, ids.shape[1] :].tolist()

@@ -1,0 +1,38 @@
+"""Group failures that look alike."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+from advcommon.records import Text
+from advcommon.text import NEGATION, folded_words
+from natadv.datasets import written
+
+PROFANITY = re.compile(
+    r"\b(\w*fuck\w*|\w*shit\w*|\w*damn\w*|crap\w*|piss\w*|ass|asshole\w*|arse\w*|bloody|bollocks|hell)\b"
+)
+SMALLEST = 3
+
+
+def features(text: str) -> set[str]:
+    """What a pattern can be named after. All profanity is one feature, and so is all negation."""
+    found = {f"“{word}”" for word in folded_words(PROFANITY.sub("", text.casefold())) if word not in ENGLISH_STOP_WORDS}
+    found = {word for word in found if len(word) > 4 and not NEGATION.search(word)}
+    return found | {
+        name for name, pattern in [("profanity", PROFANITY), ("negation", NEGATION)] if pattern.search(text.casefold())
+    }
+
+
+def patterns(texts: Sequence[Text], truths: Sequence[str | None], predictions: Sequence[str | None]) -> list[str]:
+    """Each failure's pattern: its direction, and the feature that it shares with most others in that direction."""
+    directions = [f"{truth} taken for {predicted}" for truth, predicted in zip(truths, predictions, strict=True)]
+    left = {at: {f"{directions[at]}: {name}" for name in features(written(text))} for at, text in enumerate(texts)}
+    names = [f"{direction}: other" for direction in directions]
+    counts = Counter(n for found in left.values() for n in found)
+    while counts and (best := min(counts, key=lambda name: (-counts[name], name))) and counts[best] >= SMALLEST:
+        for at in [at for at, found in left.items() if best in found]:
+            names[at] = best
+            counts.subtract(left.pop(at))
+    return names

@@ -1,0 +1,47 @@
+"""`natadv verify`: the last stage of `generate`, for candidates from any source."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from advcommon.errors import InputError, suggest
+from advcommon.models.labels import fold_label
+from advcommon.models.references import ModelRef
+from advcommon.runs import Run
+from natadv.candidates import read_candidates
+from natadv.config import Config
+from natadv.datasets import Dataset, Parts, partition, shuffled
+from natadv.findings import calibration_grid, report_candidates
+from natadv.task import note_truncation, open_target
+from natadv.verification import fit_verifier
+
+
+def verify(run: Run, given: Dataset, calibration: Dataset, models: Mapping[str, ModelRef], config: Config) -> None:
+    target, examples = open_target(run, models["target"], calibration, config)
+    note_truncation(run, target, given)
+    names = {fold_label(label): label for label in target.labels}
+    names |= {
+        fold_label(str(old.label)): str(new.label) for old, new in zip(calibration.labelled, examples, strict=True)
+    }
+    candidates = []
+    for candidate in read_candidates(given):
+        if candidate.human and fold_label(candidate.human) not in names:
+            raise InputError(
+                f"{given.source}, id {candidate.id}: unknown label. {suggest(candidate.human, target.labels)}"
+            )
+        human, requested = (
+            label and names.get(fold_label(label), label) for label in (candidate.human, candidate.requested)
+        )
+        lasting = candidate.rejection if candidate.rejection in ("cut off", "unchanged") else None
+        candidates.append(replace(candidate, human=human, requested=requested, rejection=lasting))
+    # A judge that is not fitted here needs no training rows, so all the unsplit rows can calibrate it.
+    unsplit = "encoder" not in models and not any(example.split for example in examples)
+    parts = (
+        Parts([], shuffled(examples, config.seed), []) if unsplit else partition(examples, config.seed, needs=["dev"])
+    )
+    if not parts.train and "encoder" in models:
+        raise InputError(f"{calibration.source} has no train rows to fit a judge on. Add some, or pass --judge.")
+    verifier = fit_verifier(run, target, parts, models, config)
+    with run.stage("verify"):
+        candidates = verifier.verify(candidates)
+    trust = calibration_grid(run, verifier.directions.values(), candidates, config.judging.threshold is not None)
+    report_candidates(run, candidates, [trust])

@@ -1,0 +1,76 @@
+import pytest
+from distributed import LocalCluster
+from support import command
+from workloads import squares, squares_but_die_once
+
+import natadv
+from advcommon.execution import cache, cluster
+from advcommon.execution.shards import map_rows, text_chunks
+
+
+def test_only_missing_damaged_or_changed_shards_are_computed(tmp_path, cold):
+    log = tmp_path / "log"
+
+    def computed(items, stage="squares/1"):
+        log.write_text("")
+        assert map_rows(stage, squares, items, str(log), size=2) == [item * item for item in items]
+        return log.read_text().split()
+
+    assert computed([0, 1, 2, 3]) == ["0", "2"]
+    assert computed([0, 1, 2, 3, 4]) == ["4"]
+    for entry in (cache.root() / "squares").iterdir():
+        entry.write_bytes(entry.read_bytes().replace(b"[4,9]", b"[4,8]"))
+    assert computed([0, 1, 2, 3]) == ["2"]
+    assert computed([0, 1], "squares/2") == ["0"]
+
+
+def test_long_texts_make_short_shards():
+    texts = ["a", "b", "c", "long text", ("pre", "mise"), "d"]
+    assert text_chunks(range(6), texts, 3, 7) == [[0, 1, 2], [3], [4], [5]]
+
+
+def test_a_folder_is_rebuilt_when_damaged_and_never_left_half_made(cold):
+    builds = []
+
+    def build(folder, checkpoint):
+        builds.append(checkpoint.exists())
+        checkpoint.mkdir(exist_ok=True)
+        (folder / "weights").write_text("whole")
+        if len(builds) == 1:
+            raise OSError("No space left on device")
+
+    with pytest.raises(OSError, match="No space"):
+        cache.folder("stage", "key", build)
+    (cache.folder("stage", "key", build) / "weights").write_text("harmed")
+    assert (cache.folder("stage", "key", build) / "weights").read_text() == "whole"
+    cache.folder("stage", "key", build)
+    assert builds == [False, True, False]
+
+
+def test_the_cache_can_be_seen_and_cleared_without_touching_other_files(tmp_path, cold):
+    cache.save(cache.root() / "stage" / "entry", b"x" * 2_000_000)
+    (mine := cache.root().parent / "mine.txt").touch()
+    assert "2.0 MB  stage" in command("maplag", "cache").stdout
+    assert "stage" not in command("natadv", "cache", "--clear").stdout.split(", at")[0]
+    assert mine.exists()
+
+
+def test_a_cluster_survives_a_killed_worker_and_gives_the_same_file(tmp_path, monkeypatch, tiny_classifier):
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as local:
+        with cluster.connected(local.scheduler_address):
+            assert map_rows("dying/1", squares_but_die_once, range(20), str(tmp_path / "died"), size=2) == [
+                n * n for n in range(20)
+            ]
+        assert (tmp_path / "died").exists()
+        files = []
+        for name, scheduler in [("there", local.scheduler_address), ("here", None)]:
+            monkeypatch.setenv("ADVCOMMON_CACHE", str(tmp_path / f"cache-{name}"))
+            files.append(
+                natadv.explain(target=tiny_classifier, scheduler=scheduler, out=tmp_path / name).folder
+                / "attributions.jsonl"
+            )
+        assert (
+            len(local.scheduler.task_prefixes)
+            and sum(p.state_counts["memory"] for p in local.scheduler.task_prefixes.values()) > 10
+        )
+    assert files[0].read_bytes() == files[1].read_bytes()

@@ -1,0 +1,167 @@
+import json
+
+import openpyxl
+import pandas as pd
+import pytest
+from support import NLI, REVIEWS, SENTIMENT, by_keywords, command
+from transformers import pipeline
+
+import natadv
+from natadv.candidates import COLUMNS
+
+
+def test_explain_finds_the_sentiment_words_by_both_methods(explained):
+    assert all(
+        len(row.words) == len(row.weights) and set(row["keys"]) <= set(row.words)
+        for _, row in explained.table.iterrows()
+    )
+    for method in ("ig", "lime"):
+        found = natadv.explain(
+            [{"text": "the hotel room was wonderful"}, {"text": "?"}], target=SENTIMENT, attribution=method
+        ).table
+        assert found["keys"].tolist() == [["wonderful"], []] and found.predicted[0] == "POSITIVE"
+
+
+def test_generate_confirms_only_on_the_judges_word(generated):
+    candidates = generated.table
+    assert tuple(candidates.columns[: len(COLUMNS)]) == COLUMNS and len(candidates) == 100
+    assert (candidates.confirmed == candidates.rejection.isna()).all()
+    failures = candidates[candidates.confirmed]
+    assert (failures.judged != failures.predicted).all() and (failures.judge_confidence >= 0.9).all()
+    assert generated.tables["failures"].label.tolist() == failures.judged.tolist()
+    assert (candidates.requested != candidates.predicted).sum() > len(failures)
+    assert not candidates.text.str.contains(r"\[(?:attr|label|text)").any()
+
+
+def test_asking_for_more_does_not_train_again(generated, monkeypatch):
+    monkeypatch.setattr("natadv.generator.train", None)
+    assert len(natadv.generate(count=110).table) == 110
+
+
+def test_verify_confirms_real_failures(verified):
+    failures = verified.tables["failures"]
+    assert len(failures) >= 3 and (failures.label != failures.predicted).all()
+    assert (failures.label == failures.requested).mean() > 2 / 3  # the sample's judge is uncalibrated, and misses irony
+
+
+def test_a_fitted_judge_confirms_nothing_when_it_cannot_show_its_precision(tiny_masked):
+    result = natadv.verify(
+        [{"text": "It was not good."}, {"text": "No complaints here."}],
+        calibration=REVIEWS,
+        target=by_keywords,
+        set={"judging.encoder": tiny_masked, "judging.use_filter": True, "judging.filter.model": tiny_masked},
+    )
+    assert result.table.predicted.tolist() == ["positive", "negative"] and result.counts["failures"] == 0
+    assert (result.folder / "failures.jsonl").read_text() == ""
+
+
+def test_the_target_cannot_judge_itself_and_functions_have_no_gradients():
+    with pytest.raises(natadv.InputError, match="cannot judge itself"):
+        natadv.verify(judge=SENTIMENT)
+    for call in (
+        lambda **o: natadv.explain(attribution="ig", **o),
+        lambda **o: natadv.generate(method="hotflip", **o),
+        natadv.harden,
+    ):
+        with pytest.raises(natadv.InputError, match="needs gradients"):
+            call(target=by_keywords)
+
+
+@pytest.mark.parametrize("method", ["textfooler", "hotflip"])
+def test_baselines_keep_to_their_budget_and_skip_texts_already_wrong(method):
+    result = natadv.generate(method=method, count=6, set={"attack.queries": 12})
+    source = pd.read_csv(REVIEWS).set_index("id").loc[result.table.source_id]
+    assert natadv.evaluate(source, target=SENTIMENT).metrics["accuracy"] == 1
+    assert (result.table.text.to_numpy() != source.text.to_numpy()).any() and result.table.method[0].startswith(method)
+    assert result.counts["queries"] <= 6 * (12 + 3)
+
+
+def test_textfooler_takes_a_vector_file_and_a_function(glove):
+    result = natadv.generate(
+        method="textfooler", target=by_keywords, set={"attack.vectors": glove, "attack.similarity": 0.5}
+    )
+    assert set(result.table.method) == {"textfooler (word vectors)"}
+    assert {key.lower() for keys in result.table["keys"] for key in keys} <= {"good", "great"}
+
+
+@pytest.mark.parametrize("beams", [1, 2])
+def test_pairs_keep_their_premise(tiny_causal, beams):
+    people = ["man", "woman", "child", "cook", "pilot", "nurse", "farmer", "singer"]
+    acts = ["sings", "runs", "reads", "swims"]
+    rows = [
+        {"premise": f"A {who} {act}.", "hypothesis": hypothesis, "label": label}
+        for who in people
+        for act in acts
+        for hypothesis, label in [(f"A person {act}.", "entailment"), (f"The {who} is asleep.", "contradiction")]
+    ]
+    settings = {
+        "generator.model": tiny_causal,
+        "decoding.pair_tokens": 6,
+        "decoding.pair_beams": beams,
+        "probe.rows": 20,
+        "probe.keys": "random",
+    }
+    table = natadv.generate(rows, count=4, target=NLI, judge="cross-encoder/nli-MiniLM2-L6-H768", set=settings).table
+    assert table.text.tolist() == [rows[int(source) - 1]["premise"] for source in table.source_id]
+    assert set(table.requested) == {"entailment", "contradiction"}
+
+
+def test_evaluate_gates_on_accuracy_and_reports_groups(tmp_path):
+    rows = [
+        {"test_case": text, "label_gold": "positive", "functionality": kind}
+        for text, kind in [("so good", "plain"), ("not bad", "negated")]
+    ]
+    (file := tmp_path / "suite.json").write_text(json.dumps(rows))
+    groups = natadv.evaluate(file, target=by_keywords).tables["by_functionality"]
+    assert dict(zip(groups.group, groups.accuracy, strict=True)) == {"negated": 0, "plain": 1}
+    assert natadv.evaluate(file, target=by_keywords, fail_under=0.5).counts["passed"]
+    assert (
+        command(
+            "natadv", "evaluate", "--data", file, "--target", "python:support:by_keywords", "--fail-under", 0.6
+        ).returncode
+        == 1
+    )
+
+
+def test_a_hardened_model_loads_with_from_pretrained_and_has_learnt(verified, hardened):
+    failures = verified.tables["failures"]
+    answers = pipeline("text-classification", str(hardened.folder))(failures.text.tolist())
+    assert sum(answer["label"].lower() == label for answer, label in zip(answers, failures.label, strict=True)) > 0
+    assert {"before.accuracy.positive", "after.accuracy.negative"} <= set(hardened.metrics)
+
+
+def test_review_is_blind_and_people_override_the_judge(verified, tmp_path):
+    data, before = verified.folder / "candidates.jsonl", verified.table.set_index("text")
+    exported = natadv.review_export(data).folder / "review.xlsx"
+    sheet = list(openpyxl.load_workbook(exported).active.values)
+    assert sheet[0] == ("item", "text", "label", "natural") and {row[2:] for row in sheet[1:]} == {(None, None)}
+    assert (
+        sorted(row[1] for row in sheet[1:])
+        == sorted(before.index)
+        != [row[1] for row in sheet[1:]]
+        != list(before.index)
+    )
+    (kept, overturned, *_) = before[before.confirmed].index
+    added = before[~before.confirmed & (before.predicted == "negative")].index[0]
+    votes = {
+        kept: [before.judged[kept]] * 3,
+        overturned: [before.predicted[overturned].upper()] * 3,
+        added: ["positive", "negative", "negative"],
+    }
+    for reviewer in range(3):
+        book = openpyxl.load_workbook(exported)
+        for row in book.active.iter_rows(min_row=2):
+            if row[1].value in votes:
+                row[2].value, row[3].value = votes[row[1].value][reviewer], "Yes"
+        book.save(tmp_path / f"{reviewer}.xlsx")
+    books = sorted(tmp_path.glob("*.xlsx"))
+    majority = natadv.review_import(data, workbooks=books)
+    assert majority.table.set_index("text").confirmed[[kept, overturned, added]].tolist() == [True, False, False]
+    assert majority.metrics["judge_precision"] == 0.5 and majority.metrics["fleiss_kappa"] < 1
+    anyone = natadv.review_import(data, workbooks=books, set={"review.any_label": "positive"})
+    assert anyone.tables["failures"].set_index("text").label[added] == "positive"
+    assert (
+        natadv.verify(anyone.folder / "candidates.jsonl", calibration=REVIEWS, config="sample")
+        .table.set_index("text")
+        .confirmed[added]
+    )

@@ -1,0 +1,66 @@
+"""What each format version wrote, from the bundled samples, must open whole in every later release."""
+
+import json
+import shutil
+
+import openpyxl
+import pandas as pd
+import pytest
+from support import ESSAYS, ROOT
+
+import maplag
+import natadv
+from advcommon import InputError
+from advcommon.config import FORMAT_VERSION, resolve
+from maplag.config import Config
+from maplag.essays import load_essays
+
+
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+def stored(request, tmp_path):
+    shutil.unpack_archive(ROOT / f"tests/stored/format-{request.param}.zip", tmp_path)
+    return tmp_path
+
+
+def lines(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+@pytest.mark.parametrize("kind", ["jsonl", "csv", "tsv", "xlsx", "parquet"])
+def test_an_augmented_set_and_its_settings_open(stored, kind):
+    essays = load_essays([stored / f"augment-{kind}/augmented.{kind}"], Config()).essays
+    assert [essay.row for essay in essays] == lines(stored / "augment-jsonl/augmented.jsonl")
+    assert [essay.source_id is not None for essay in essays] == [False] * 4 + [True] * 2
+    assert resolve(Config, "maplag", {"config": stored / f"augment-{kind}/config.yaml"}).format == kind
+
+
+@pytest.mark.parametrize("model", ["best", "bigru"])
+def test_a_scorer_gives_the_scores_that_it_gave(stored, model):
+    before = pd.DataFrame(lines(stored / f"{model}-scores/scores.jsonl"))
+    now = maplag.score(stored / model, lines(ESSAYS)[:4]).table
+    assert now.raw.tolist() == pytest.approx(before.raw.tolist(), abs=0.02)
+
+
+def test_a_filled_in_workbook_imports_into_its_candidates(stored):
+    before = pd.DataFrame(lines(stored / "verify/candidates.jsonl"))
+    now = natadv.review_import(stored / "verify/candidates.jsonl", workbooks=stored / "review.xlsx").table
+    assert now.human.tolist() == before.requested.tolist()
+    assert now[["id", "text", "predicted", "judged"]].equals(before[["id", "text", "predicted", "judged"]])
+
+
+def test_a_later_version_of_each_format_is_refused(stored):
+    later = FORMAT_VERSION + 1
+    for file in (stored / "best/scorer.json", stored / "augment-csv/summary.json"):
+        file.write_text(json.dumps(json.loads(file.read_text()) | {"format_version": later}))
+    (stored / "config.yaml").write_text(f"format_version: {later}")
+    book = openpyxl.load_workbook(stored / "review.xlsx")
+    book.active["A2"] = f"v{later}-0"
+    book.save(stored / "review.xlsx")
+    for call in (
+        lambda: maplag.score(stored / "best"),
+        lambda: maplag.train(stored / "augment-csv/augmented.csv"),
+        lambda: maplag.augment(config=stored / "config.yaml"),
+        lambda: natadv.review_import(stored / "verify/candidates.jsonl", workbooks=stored / "review.xlsx"),
+    ):
+        with pytest.raises(InputError, match=f"format version {later}.*Upgrade"):
+            call()

@@ -1,0 +1,127 @@
+from itertools import pairwise
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.feature_extraction.text import TfidfVectorizer
+from support import reference
+from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+
+from advcommon.models.references import find_model
+from advcommon.text import folded_words, sentence_spans
+from maplag import quotas
+from maplag.bands import band_edges, skill
+from maplag.config import Infill, Phrases
+from maplag.essays import Essay
+from maplag.guards import wording_fault
+from maplag.infill import Tree
+from maplag.lexicon import _stands_in, fit_lexicon
+from maplag.phrases import find_gaps, window
+from maplag.proposals import Fill
+from maplag.rewrite import Rewrite
+from maplag.sentences import ranking
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_sentence_choice_is_the_summarisers(seed):
+    random = np.random.default_rng(seed)
+    vectors = random.normal(size=(random.integers(3, 40), 16))
+    theirs = (
+        reference("bert-extractive-summarizer", "summarizer/cluster_features.py").ClusterFeatures(vectors).cluster(0.2)
+    )
+    ours = ranking(vectors, max(1, int(0.2 * len(vectors))))
+    assert sorted(ours[: len(theirs)]) == theirs
+    assert sorted(ours) == list(range(len(vectors)))
+
+
+@given(st.integers(1, 60), st.integers(1, 60), st.data())
+def test_a_window_holds_its_keyword_and_stays_in_the_sentence(length, size, data):
+    centre = data.draw(st.integers(0, length - 1))
+    start, end = window(centre, size, length)
+    assert 0 <= start <= centre < end <= length and end - start == min(size, length)
+
+
+def test_the_keyword_is_the_tf_idf_maximum_but_never_a_tag_or_a_misspelling():
+    essays = ["we saw the river and the bridge and the bridge was high", "we saw the river", "and the river was high"]
+    odd = "@CAPS1 @CAPS1 saw teh zzyq bridge"
+    lexicon = fit_lexicon(essays, [*essays, odd], find_model("sentence-transformers/all-MiniLM-L6-v2"), None)
+    weights = TfidfVectorizer(tokenizer=folded_words, token_pattern=None).fit(essays)
+    expected = weights.get_feature_names_out()[weights.transform(essays[:1]).argmax()]
+    gaps = find_gaps(essays[0], sentence_spans(essays[0]), lexicon, 0.25, Phrases(anchored=False))
+    assert gaps[0].keyword == expected and len(gaps[0].phrase.split()) == 3
+    assert {gap.phrase for gap in find_gaps(odd, [(0, len(odd))], lexicon, 0.1, Phrases(anchored=False))} == {
+        "saw",
+        "bridge",
+    }
+
+
+def test_a_synonym_is_never_a_look_alike_or_another_form():
+    assert _stands_in("tough", "rough") and _stands_in("starting", "beginning")
+    assert not any(_stands_in(*pair) for pair in [("effect", "affect"), ("taken", "took"), ("trips", "journey")])
+
+
+@torch.no_grad()
+def test_branches_that_share_a_sequence_match_separate_runs_of_stock_bart():
+    model = AutoModelForSeq2SeqLM.from_pretrained("facebook/bart-base")
+    tokenizer = AutoTokenizer.from_pretrained("facebook/bart-base")
+    sides = [["The dog ran", " home.", ""], ["On a cold day last week we", " and left early.", " had a"]]
+    contexts = [tokenizer(each, add_special_tokens=False).input_ids for each in sides]
+    tree = Tree(model, tokenizer, contexts)
+    tree.advance(torch.zeros(2, 2, dtype=torch.long), torch.tensor([[10, 11]] * 2))
+    tree.advance(torch.tensor([[1, 0]] * 2), torch.tensor([[12, 13]] * 2))
+    for row, (before, after, opening) in enumerate(contexts):
+        for branch, path in enumerate([[11, 12], [10, 13]]):
+            source = torch.tensor([[0, *before, tokenizer.mask_token_id, *after, 2]])
+            written = torch.tensor([[2, 0, *before, *opening, *path]])
+            stock = model.model(source, decoder_input_ids=written).last_hidden_state[0, -1]
+            assert tree.hidden[row, branch] == pytest.approx(stock, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("fill", "fault"),
+    [
+        ("did not buy two huge", None),
+        ("didn't buy two huge", None),
+        ("did not ever really buy two big", "length"),
+        ("not two", "length"),
+        ("did not buy two @CAPS1", "tags"),
+        ("did then buy two big", "negation"),
+        ("did not buy three big", "numbers"),
+        ("did not buy two apples", "repetition"),
+        ("Did not buy two huge", "form"),
+    ],
+)
+def test_wording_guards(fill, fault):
+    assert wording_fault("We ", "did not buy two big", fill, " apples.", Infill(), guarded=True) == fault
+
+
+@given(st.dictionaries(st.integers(0, 60), st.integers(1, 50), min_size=1), st.integers(0, 400), st.integers(1, 5))
+def test_quotas_sum_exactly_and_level_from_the_rarest(counts, total, each):
+    room = {score: each * count for score, count in counts.items()}
+    given_out = quotas.level(counts, room, total)
+    assert sum(given_out.values()) == min(total, sum(room.values()))
+    assert all(given_out[score] <= room[score] for score in counts)
+    after = {score: counts[score] + given_out[score] for score in counts}
+    assert all(after[a] <= after[b] + 1 for a in counts if given_out[a] for b in counts if given_out[b] < room[b])
+
+
+@given(st.text(min_size=12), st.data())
+def test_edits_replay_to_the_new_text_and_leave_the_rest_alone(text, data):
+    cuts = sorted(data.draw(st.sets(st.integers(0, len(text)), min_size=2, max_size=6)))
+    fills = [Fill((0, 0), start, end, data.draw(st.text()), "", None, {}) for start, end in list(pairwise(cuts))[::2]]
+    new = Rewrite(Essay("1", text, 1, "", None, None, {}, ("id", "text"), ("", 0)), fills[::-1], 1)
+    replayed, position = "", 0
+    for edit in new.edits:
+        assert text[edit["start"] : edit["end"]] == edit["before"]
+        replayed, position = replayed + text[position : edit["start"]] + edit["after"], edit["end"]
+    assert replayed + text[position:] == new.text
+
+
+def test_bands_merge_rare_scores_and_skill_can_be_bad():
+    assert band_edges([1] + [2] * 9 + [2.5] * 9 + [6], 2) == [2]
+    assert band_edges([1, 2, 3], 5) == [1, 2]
+    bands = np.array([0, 1, 2])
+    assert skill(np.eye(3), bands) == (1, 1)
+    assert skill(1 - np.eye(3), bands) == (0, 0)

@@ -1,0 +1,1 @@
+"""Times the product beside its peers: one run, the same rows, a cold cache."""

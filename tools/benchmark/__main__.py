@@ -1,0 +1,71 @@
+"""Usage: python -m benchmark --data FOLDER, from `tools/`. The folder's layout is in docs/results.md."""
+
+import contextlib
+import json
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import click
+import torch
+
+from advcommon.execution import cache
+from advcommon.records import Row
+from benchmark import peers
+from benchmark.attribution import attribution
+from benchmark.failures import failures
+from benchmark.generation import generation
+from benchmark.rewriting import cluster, new_threshold, rewriting
+from benchmark.scaling import classifier_commands, essay_commands
+from benchmark.timing import matrix_rates
+
+CASES: dict[str, Callable[[Path], Iterator[Row]]] = {
+    "augment-5": partial(rewriting, prompt="5", size=0.5, essays=24, sentences=4, slow_essays=2),
+    "augment-2": partial(rewriting, prompt="2", size=0.05, essays=3, sentences=2, slow_essays=0),
+    **{f"ig-{task}": partial(attribution, task=task, method="ig", count=32) for task in ("dynahate", "sst2", "snli")},
+    **{
+        f"lime-{task}": partial(attribution, task=task, method="lime", count=5) for task in ("dynahate", "sst2", "snli")
+    },
+    "generator-dynahate": partial(generation, task="dynahate", count=500),
+    "generator-sst2": partial(generation, task="sst2", count=300),
+    "cluster": partial(cluster, prompt="5", size=0.2),
+    "failures-dynahate": partial(failures, preset="dynahate", count=900, attacked=100, held_out=1500),
+    "failures-anli": partial(failures, preset="anli", count=600, attacked=60, held_out=600),
+    "essay-commands": essay_commands,
+    "classifier-commands": classifier_commands,
+    "threshold": partial(new_threshold, prompt="5", size=0.1),
+}
+
+
+@click.command()
+@click.option("--data", type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path), required=True)
+@click.option(
+    "--out",
+    type=click.Path(resolve_path=True, path_type=Path),
+    default=peers.ROOT / "experiments/results/benchmark.json",
+)
+@click.argument("cases", nargs=-1, type=click.Choice(list(CASES)))
+def main(data: Path, out: Path, cases: tuple[str, ...]) -> None:
+    """Run the named cases, or all. Each row is saved as it arrives, in place of its case's earlier rows."""
+    peers.install()
+    results = json.loads(out.read_bytes()) if out.exists() else {}
+    machine = {
+        "cpu": torch.cpu.get_capabilities().get("cpu_name"),
+        "threads": torch.get_num_threads(),
+        "gpu": torch.cuda.is_available(),
+    }
+    results["machine"] = machine | {"gflops": {name: round(rate) for name, rate in matrix_rates().items()}}
+    click.echo(results["machine"])
+    for name in cases or CASES:
+        results[name] = []
+        with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+            for row in CASES[name](data):
+                row |= {"ratio": row["theirs"] / row["ours"]} if "theirs" in row else {}
+                results[name].append(json.loads(json.dumps(row), parse_float=lambda text: float(f"{float(text):.4g}")))
+                cache.write_atomically(out, json.dumps(results, indent=1).encode(), b"\n")
+                click.echo("  ".join(f"{key}: {value}" for key, value in results[name][-1].items()))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,157 @@
+"""`maplag augment` against the literal method, nlpaug and TextAttack."""
+
+import json
+import random
+import resource
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import maplag
+from advcommon.models.device import Runtime
+from advcommon.models.encoders import Encoder
+from advcommon.models.fluency import surprisal
+from advcommon.models.references import find_model
+from advcommon.records import Row
+from advcommon.text import folded_words, sentence_spans
+from benchmark import peers
+from benchmark.literal import literal_seconds
+from benchmark.timing import RSS_PER_GB, Operations, cold_cache, command
+from maplag.phrases import Gap
+
+PEER_MODEL = "FacebookAI/roberta-base"
+MEANING, FLUENCY = "sentence-transformers/all-mpnet-base-v2", "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def rewriting(data: Path, prompt: str, size: float, essays: int, sentences: int, slow_essays: int) -> Iterator[Row]:
+    """Our time covers everything but reading the file and fitting the filter. The peers' leaves out loading too.
+
+    TextAttack tries every word of an essay for each change, so it gets only the `slow_essays` shortest essays.
+    """
+    with cold_cache(), Operations() as operations:
+        result = maplag.augment(data / "asap/training_set_rel3.tsv", prompt=prompt, size=size, quiet=True)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / RSS_PER_GB  # of the process so far
+    stages, table = result.summary["seconds"], result.table
+    source, new = dict(zip(table.essay_id, table.essay, strict=True)), table[table.source_id.notna()]
+    seconds = stages["rewrite"] + stages["lexicon"]
+    pairs = [(source[s], text) for s, text in zip(new.source_id, new.essay, strict=True)]
+    per_edit = seconds / result.counts["edits"]
+    per_word = seconds / sum(changed(*pair) for pair in pairs)
+    rows = random.Random(0).sample(range(len(pairs)), min(essays, len(pairs)))
+    gaps = [_gap(pairs[at][0], new.edits.iloc[at][0]) for at in rows[:sentences]]
+    classes = min(5, table.domain1_score.nunique())
+    literal = literal_seconds(gaps, classes) / len(gaps)  # as if every phrase were accepted
+    facts = {
+        "filter_auc": result.metrics["filter_auc"],
+        "filter_seconds": stages["filter"],
+        "edits": result.counts["edits"],
+    }
+    facts |= {
+        "essays": [result.counts["new"], result.counts["requested"]],
+        "whole_run_seconds": stages["total"],
+        "peak_gb": peak,
+    }
+    facts["gflops"] = operations.rate(seconds + stages["filter"])
+    yield {
+        "work": f"augment, prompt {prompt}, per edit",
+        "peer": "literal method",
+        "ours": per_edit,
+        "theirs": literal,
+    } | facts
+    for peer, chosen in [
+        ("nlpaug", rows),
+        ("textattack", sorted(rows, key=lambda at: len(pairs[at][0]))[:slow_essays]),
+    ]:
+        if not chosen:
+            continue
+        originals, words = [pairs[at][0] for at in chosen], [changed(*pairs[at]) for at in chosen]
+        ours = _quality(originals, [pairs[at][1] for at in chosen])
+        answer = peers.ask(peer, {"model": PEER_MODEL, "texts": originals, "words": words})
+        made = sum(map(changed, originals, answer["texts"]))
+        row = {
+            "work": f"augment, prompt {prompt}, per word",
+            "peer": peer,
+            "ours": per_word,
+            "theirs": answer["seconds"] / max(made, sum(words)),
+        }
+        yield (
+            row
+            | {"words": [sum(words), made]}
+            | {name: [ours[name], value] for name, value in _quality(originals, answer["texts"]).items()}
+        )
+
+
+def changed(old: str, new: str) -> int:
+    """Words replaced, added or dropped."""
+    steps = SequenceMatcher(None, folded_words(old), folded_words(new), autojunk=False).get_opcodes()
+    return sum(max(b - a, d - c) for kind, a, b, c, d in steps if kind != "equal")
+
+
+def _gap(essay: str, edit: Row) -> Gap:
+    sentence = next(span for span in sentence_spans(essay) if span[0] <= edit["start"] < span[1])
+    return Gap(essay, sentence, edit["start"], edit["end"], edit["keyword"])
+
+
+def _quality(old: Sequence[str], new: Sequence[str]) -> dict[str, float]:
+    """By models that no guard uses. Both sides lose their spacing, which nlpaug does not keep."""
+    encoder, model = Encoder(find_model(MEANING), Runtime()), find_model(FLUENCY)
+    old, new = ([" ".join(folded_words(text)) for text in side] for side in (old, new))
+    rise = surprisal(new, model, Runtime()) - surprisal(old, model, Runtime())
+    return {
+        "cosine": float(np.mean((encoder.units(old) * encoder.units(new)).sum(1))),
+        "surprisal_rise": float(rise.mean()),
+    }
+
+
+def cluster(data: Path, prompt: str, size: float) -> Iterator[Row]:
+    """Two one-thread workers against one, and both against a run in this process."""
+    from distributed import LocalCluster
+
+    def augment(**options: Any) -> tuple[float, bytes]:
+        result = maplag.augment(data / "asap/training_set_rel3.tsv", prompt=prompt, size=size, quiet=True, **options)
+        seconds = result.summary["seconds"]
+        return seconds["rewrite"] + seconds["filter"] + seconds["lexicon"], (
+            result.folder / "augmented.jsonl"
+        ).read_bytes()
+
+    runs = []
+    for workers in (1, 2):
+        with (
+            cold_cache(),
+            LocalCluster(n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as local,
+        ):
+            runs.append(augment(scheduler=local.scheduler_address))
+    with cold_cache():
+        same = augment()[1] == runs[0][1] == runs[1][1]
+    yield {
+        "work": "augment on two workers",
+        "peer": "one worker",
+        "ours": runs[1][0],
+        "theirs": runs[0][0],
+        "same_file": same,
+    }
+
+
+def new_threshold(data: Path, prompt: str, size: float) -> Iterator[Row]:
+    """Through the command line, start-up included."""
+
+    given = {"data": data / "asap/training_set_rel3.tsv", "prompt": prompt, "size": size}
+    strict = given | {"set": "guards.similarity=0.9"}
+    with cold_cache():
+        command("maplag", "augment", given)
+        warm, _ = command("maplag", "augment", strict | {"out": "warm"})
+    with cold_cache():
+        cold, _ = command("maplag", "augment", strict | {"out": "cold"})
+    same = len({Path(folder, "augmented.jsonl").read_bytes() for folder in ("warm", "cold")}) == 1
+    new = json.loads(Path("warm/summary.json").read_bytes())["counts"]["new"]
+    yield {
+        "work": "augment, new threshold",
+        "peer": "cold run",
+        "ours": warm,
+        "theirs": cold,
+        "same_file": same,
+        "essays": new,
+    }
