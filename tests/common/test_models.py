@@ -162,6 +162,18 @@ def test_lower_precision_stays_close_to_fp32(runtime):
     assert (exact * rough).sum(1).min() > 0.98
 
 
+@pytest.mark.parametrize("words", [0, 5, 150, 400])
+@torch.no_grad()
+def test_deberta_with_trimmed_distances_matches_the_stock_model(words):
+    inputs = AutoTokenizer.from_pretrained(NLI)(
+        [" ".join(["dog", "runs"] * words)[: 4 * words], "Hi"], padding=True, return_tensors="pt"
+    )
+    ours = load_model(find_model(NLI), "ModelForSequenceClassification", Runtime())
+    stock = AutoModelForSequenceClassification.from_pretrained(NLI)
+    assert torch.allclose(ours(**inputs).logits, stock(**inputs).logits, atol=1e-3)
+    assert ours.deberta.encoder.layer[0].attention.self.pos_ebd_size <= inputs.input_ids.shape[1]
+
+
 def test_int8_is_only_for_those_who_ask_and_an_absent_device_is_refused():
     assert not choose_runtime(Shared()).int8
     assert not choose_runtime(Shared(precision="fp32"), int8=True).int8

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -9,15 +10,19 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from support import reference
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
+from advcommon.models.device import Runtime
+from advcommon.models.encoders import Encoder
+from advcommon.models.labels import inference_model
 from advcommon.models.references import find_model
 from advcommon.text import folded_words, sentence_spans
 from maplag import quotas
+from maplag.api import rewriting_models
 from maplag.bands import band_edges, skill
-from maplag.config import Infill, Phrases
+from maplag.config import Config, Guards, Infill, Phrases
 from maplag.essays import Essay
-from maplag.guards import wording_fault
+from maplag.guards import score_fault, wording_fault
 from maplag.infill import Tree
-from maplag.lexicon import _stands_in, fit_lexicon
+from maplag.lexicon import Thesaurus, _kept_apart, _stands_in, fit_lexicon
 from maplag.phrases import find_gaps, window
 from maplag.proposals import Fill
 from maplag.rewrite import Rewrite
@@ -57,9 +62,43 @@ def test_the_keyword_is_the_tf_idf_maximum_but_never_a_tag_or_a_misspelling():
     }
 
 
+@pytest.mark.parametrize("marks", ['""', "“”"])
+def test_a_quotation_is_left_alone(marks):
+    essay = f"She wrote {marks[0]}the road was long. It never ended{marks[1]} in her diary."
+    lexicon = fit_lexicon([essay], [essay], find_model("sentence-transformers/all-MiniLM-L6-v2"), None)
+
+    def phrases(**settings):
+        gaps = find_gaps(essay, sentence_spans(essay), lexicon, 0.01, Phrases(anchored=False, **settings))
+        return {gap.phrase for gap in gaps}
+
+    assert phrases() == {"She", "wrote", "in", "her", "diary"}
+    assert phrases(keep_quotations=False) > {"road", "ended"}
+
+
 def test_a_synonym_is_never_a_look_alike_or_another_form():
     assert _stands_in("tough", "rough") and _stands_in("starting", "beginning")
     assert not any(_stands_in(*pair) for pair in [("effect", "affect"), ("taken", "took"), ("trips", "journey")])
+
+
+def test_synonyms_exclude_companions_and_words_of_another_meaning():
+    essays = ["The cyclist rode his bike.", "He began a journey of years.", "The trip took decades."] * 5
+    models = rewriting_models(Config())
+    judges = tuple(inference_model(models[role], Runtime()) for role in ("entailment", "synonym"))
+    thesaurus = Thesaurus(models["infill"], Encoder(models["similarity"], Runtime()), judges, 0.4)
+
+    def synonyms(thesaurus):
+        return fit_lexicon(essays, essays, models["similarity"], thesaurus).synonyms
+
+    assert "decades" in synonyms(replace(thesaurus, judges=()))["years"]
+    found = synonyms(thesaurus)
+    assert "trip" in found["journey"]
+    assert "bike" not in found.get("cyclist", {}) and "decades" not in found.get("years", {})
+    assert _kept_apart([("bike", "cyclist"), ("journey", "trip")], essays) == [("journey", "trip")]
+
+
+@pytest.mark.parametrize(("change", "fault"), [(2.0, None), (-2.0, None), (4.0, "fluency"), (-4.0, "fluency")])
+def test_a_fill_may_neither_break_nor_mend_the_wording(change, fault):
+    assert score_fault({"similarity": 1, "entailment": 1, "fluency": change}, Guards()) == fault
 
 
 @torch.no_grad()

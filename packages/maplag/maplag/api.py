@@ -110,7 +110,8 @@ def scoring_models(names: Sequence[str], config: Config) -> dict[str, ModelRef]:
 def rewriting_models(config: Config) -> dict[str, ModelRef]:
     names = {"sentences": config.sentences.model, "infill": config.infill.model, "filter": config.filter.model}
     if config.guards.enabled:
-        names |= {role: getattr(config.guards, f"{role}_model") for role in ("similarity", "entailment", "fluency")}
+        roles = ("similarity", "entailment", "synonym", "fluency")
+        names |= {role: getattr(config.guards, f"{role}_model") for role in roles}
     return {role: find_model(name) for role, name in names.items()}
 
 

@@ -20,6 +20,7 @@ class Sentences(Settings):
 class Phrases(Settings):
     reach: int | None = Field(None, ge=0, description="The paper's fixed N: words each side of the keyword")
     keep_spelling: bool = Field(True, description="Leave phrases with a misspelt word alone, as a fill would mend it")
+    keep_quotations: bool = Field(True, description="Leave the words between quotation marks alone")
     anchored: bool = Field(True, description="Build fills from the phrase's own words and their near-synonyms")
     nearness: float = Field(0.5, gt=0, le=1, description="Least similarity of a near-synonym")
 
@@ -40,8 +41,14 @@ class Guards(Settings):
     similarity_model: str = Field("sentence-transformers/all-MiniLM-L6-v2", description="Sentence encoder")
     fluency_model: str = Field("distilbert/distilgpt2", description="Causal language model")
     entailment_model: str = Field("cross-encoder/nli-MiniLM2-L6-H768", description="NLI model")
+    synonym_model: str = Field(
+        "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli",
+        description="A stricter NLI model, which checks each synonym once",
+    )
     similarity: float = Field(0.88, ge=0, le=1, description="Least cosine between the old and the new wording")
-    fluency: float = Field(3, description="Most that the wording's surprisal may rise, in nats")
+    fluency: float = Field(
+        3, description="Most that the wording's surprisal may change, in nats; a fall mends an error"
+    )
     entailment: float = Field(0.97, ge=0, le=1, description="Least probability that each wording entails the other")
 
 
@@ -67,7 +74,7 @@ class Network(Settings):
 
 class Best(Settings):
     encoders: Names = Field(
-        ("sentence-transformers/all-MiniLM-L6-v2",),
+        ("sentence-transformers/all-MiniLM-L6-v2", "distilbert/distilroberta-base"),
         min_length=1,
         description="Sentence encoders; the first finds topics",
     )

@@ -64,7 +64,7 @@ def score_fault(scores: Scores, limits: Guards) -> str | None:
         return "similarity"
     if scores["entailment"] < limits.entailment:
         return "entailment"
-    return "fluency" if scores["fluency"] > limits.fluency else None
+    return "fluency" if abs(scores["fluency"]) > limits.fluency else None
 
 
 def floors(limits: Guards) -> Guards:

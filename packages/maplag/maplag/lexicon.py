@@ -2,31 +2,37 @@
 
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
+from itertools import compress
 
 import numpy as np
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from sklearn.preprocessing import normalize
 
-from advcommon.execution.shards import chunks, run_shards
+from advcommon.execution.shards import chunks, map_rows, run_shards
 from advcommon.models.classifier import Classifier
 from advcommon.models.encoders import Encoder
 from advcommon.models.loading import load_model, load_tokenizer
 from advcommon.models.references import ModelRef
-from advcommon.text import folded_words
+from advcommon.text import folded_words, sentences
 
 COMMON_TOKENS = 5000
 MOST_SYNONYMS = 4
-SAME_TENSE, SAME_SENSE = 0.5, 0.85
+SAME_TENSE = 0.5
+SAME_SENSE = 0.85, 0.9
+"""Least entailment both ways, by the quick judge and then by the strict one."""
+FEW_SENTENCES, SELDOM_TOGETHER = 3, 0.1
+# Linking words, pronouns and irregular verbs have near neighbours that seldom fit the same grammar (`went`, `gone`).
+LINKS = (
+    "did does doing having shall just despite unless whilst regardless everybody anybody people said told says tells "
+    "went gone saw seen gave given took taken chose chosen began begun grew grown shown spoke spoken"
+)
 # scikit-learn's list of stop words has some that carry meaning and have good synonyms.
-CONTENT = "everyone everything someone somebody although though however therefore often almost perhaps many several"
-GRAMMAR = (ENGLISH_STOP_WORDS | {"did", "does", "doing", "having", "shall", "just"}) - {
-    *CONTENT.split(),
-    *["find", "found", "show", "keep", "get", "give", "made", "put", "see", "seems", "seemed", "whole", "part", "very"],
-}
+CONTENT = "often almost perhaps many several find found show keep get give made put see seems seemed whole part very"
+GRAMMAR = (ENGLISH_STOP_WORDS | {*LINKS.split()}) - {*CONTENT.split()}
 
 
 @dataclass(frozen=True)
@@ -42,11 +48,11 @@ class Lexicon:
 
 @dataclass(frozen=True)
 class Thesaurus:
-    """The models that find near-synonyms."""
+    """The models that find near-synonyms. `judges` are NLI models, the quickest first."""
 
     infiller: ModelRef
     encoder: Encoder
-    inference: Classifier | None
+    judges: tuple[Classifier, ...]
     nearness: float
 
 
@@ -65,12 +71,43 @@ def fit_lexicon(
     misspelt = {word: True for word in present if not word.startswith("@") and not correct(word)}
     words = [word for word in present if re.fullmatch("[a-z]{3,}", word) and word not in misspelt]
     familiar = [word for word in words if uses[word] > 1]
-    found = run_shards("synonyms/2", _synonyms, [words], familiar, thesaurus) if thesaurus else [[]]
-    synonyms = {word: near for word, near in zip(words, found[0], strict=False) if near}
+    synonyms = _synonyms(words, familiar, training, thesaurus) if thesaurus else {}
     return Lexicon(len(training), dict(sorted(uses.items())), misspelt, synonyms)
 
 
-def _synonyms(words: list[str], familiar: list[str], thesaurus: Thesaurus) -> list[dict[str, float]]:
+def _synonyms(
+    words: list[str], familiar: list[str], training: Sequence[str], thesaurus: Thesaurus
+) -> dict[str, dict[str, float]]:
+    """Opposites, siblings (`sister`, `brother`) and companions (`cyclist`, `bike`) are neighbours too, and must go."""
+    found = run_shards("neighbours/1", _neighbours, [words], familiar, replace(thesaurus, judges=()))[0]
+    pairs = _kept_apart(sorted({(min(word, other), max(word, other)) for word, other, _ in found}), training)
+    for judge, least in zip(thesaurus.judges, SAME_SENSE, strict=False):
+        pairs = list(compress(pairs, map_rows("senses/1", _same_sense, pairs, judge, least, size=256)))
+    same, synonyms = {*pairs, *(pair[::-1] for pair in pairs)}, dict[str, dict[str, float]]()
+    for word, other, score in found:
+        if (word, other) in same:
+            synonyms.setdefault(word, {})[other] = score
+    return synonyms
+
+
+def _kept_apart(pairs: list[tuple[str, str]], essays: Sequence[str]) -> list[tuple[str, str]]:
+    """Two words that writers often put in one sentence mean different things to them."""
+    places = defaultdict[str, set[int]](set)
+    for at, sentence in enumerate(sentence for essay in essays for sentence in sentences(essay)):
+        for word in folded_words(sentence):
+            places[word].add(at)
+    return [
+        (a, b)
+        for a, b in pairs
+        if len(places[a] & places[b]) <= max(FEW_SENTENCES, SELDOM_TOGETHER * min(len(places[a]), len(places[b])))
+    ]
+
+
+def _same_sense(pairs: list[tuple[str, str]], judge: Classifier, least: float) -> list[bool]:
+    return (judge.mutual_entailment(pairs, least) >= least).tolist()
+
+
+def _neighbours(words: list[str], familiar: list[str], thesaurus: Thesaurus) -> list[tuple[str, str, float]]:
     """Neighbours on which two unlike embeddings agree, among common words and those that these writers use."""
     tokenizer, encoder = load_tokenizer(thesaurus.infiller), thesaurus.encoder
     common = [tokenizer.decode([token]) for token in range(min(COMMON_TOKENS, len(tokenizer)))]
@@ -92,13 +129,7 @@ def _synonyms(words: list[str], familiar: list[str], thesaurus: Thesaurus) -> li
                 (float(scores[n]), names[n]) for n in near if names[n] in offered and _stands_in(names[n], names[at])
             ]
             pairs += [(names[at], other, round(score, 2)) for score, other in sorted(fitting)[::-1][:MOST_SYNONYMS]]
-    if thesaurus.inference:  # opposites and siblings (`sister`, `brother`) are neighbours too
-        same = thesaurus.inference.mutual_entailment([(min(a, b), max(a, b)) for a, b, _ in pairs], SAME_SENSE)
-        pairs = [pair for pair, probability in zip(pairs, same, strict=True) if probability >= SAME_SENSE]
-    found: dict[str, dict[str, float]] = {word: {} for word in words}
-    for word, other, score in pairs:
-        found[word][other] = score
-    return list(found.values())
+    return pairs
 
 
 def _pastness(vectors: np.ndarray, index: dict[str, int]) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Keywords and the phrases around them (3.2, equations 1 and 2).
 
 Departures: a keyword is never a tag, a number or a misspelling, and by default it must have a near-synonym.
+Nor, by default, is a phrase taken from inside a quotation, which a rewrite would turn into a misquotation.
 """
 
 import re
@@ -15,6 +16,7 @@ from maplag.lexicon import Lexicon
 
 # No fill could bring back a tag, a quotation mark, a bracket or a line break.
 IRREPLACEABLE = re.compile(r"[^\w ,'’-]| ['’]|['’] ")
+QUOTATION = re.compile(r'"[^"\n]{1,500}"|“[^“”\n]{1,500}[”"]')
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ def window(centre: int, size: int, length: int) -> Span:
 def find_gaps(essay: str, sentences: list[Span], lexicon: Lexicon, ratio: float, settings: Phrases) -> list[Gap]:
     """An essay's phrases, best first: the top keyword of each sentence in turn, then each one's second, and so on."""
     tf_idf = {word: count * lexicon.idf(word) for word, count in Counter(folded_words(essay)).items()}
+    quotations = [match.span() for match in QUOTATION.finditer(essay)] if settings.keep_quotations else []
 
     def in_sentence(sentence: Span) -> list[Gap]:
         spans = [(sentence[0] + start, sentence[0] + end) for start, end in word_spans(essay[slice(*sentence)])]
@@ -63,7 +66,8 @@ def find_gaps(essay: str, sentences: list[Span], lexicon: Lexicon, ratio: float,
             gap = Gap(essay, sentence, spans[first][0], spans[last - 1][1], essay[slice(*spans[at])])
             usable = words[at] in lexicon.synonyms if settings.anchored else words[at][0].isalpha()
             mends = settings.keep_spelling and any(word in lexicon.misspelt for word in words[first:last])
-            if usable and at not in covered and not mends and not IRREPLACEABLE.search(gap.phrase):
+            quoted = any(start < gap.start < end for start, end in quotations)
+            if usable and at not in covered and not (mends or quoted or IRREPLACEABLE.search(gap.phrase)):
                 gaps.append(gap)
                 covered.update(range(first, last))
         return gaps

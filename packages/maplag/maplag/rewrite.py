@@ -74,7 +74,7 @@ def rewrite(essays: Sequence[Essay], total: int, rewriter: Rewriter, per_source:
             break
         shards = [[source.request for source in shard] for _, shard in visits]
         for (score, shard), proposals in zip(
-            visits, run_shards("rewrite/2", propose, shards, rewriter.proposer), strict=True
+            visits, run_shards("rewrite/3", propose, shards, rewriter.proposer), strict=True
         ):
             for source, proposal in zip(shard, proposals, strict=True):
                 verdicts.update(map(rewriter.rejection, proposal.fills))

@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from advcommon.errors import InputError
-from advcommon.models.device import choose_runtime
+from advcommon.models.classifier import Classifier
+from advcommon.models.device import Runtime, choose_runtime
 from advcommon.models.encoders import Encoder
 from advcommon.models.labels import inference_model
-from advcommon.models.loading import load_config
+from advcommon.models.loading import load_config, release_models
 from advcommon.models.references import ModelRef
 from advcommon.runs import Run
 from maplag.bands import BandFilter, fit_filter
@@ -43,18 +44,18 @@ def fit_rewriter(
     runtime, texts = choose_runtime(config, int8=True), [essay.text for essay in training]
     if load_config(models["infill"]).model_type != "bart":
         raise InputError(f"Setting 'infill.model': {models['infill'].name} is not a BART model. Name one that is.")
-    guards = None
+    guards, judges = None, tuple[Classifier, ...]()
     if config.guards.enabled:
-        if (inference := inference_model(models["entailment"], runtime)) is None:
-            raise InputError("Setting 'guards.entailment_model' must name a model with an 'entailment' output.")
+        judges = tuple(_inference(role, models, runtime) for role in ("entailment", "synonym"))
         guards = ModelGuards(
-            Encoder(models["similarity"], runtime), inference, models["fluency"], floors(config.guards)
+            Encoder(models["similarity"], runtime), judges[0], models["fluency"], floors(config.guards)
         )
     with run.stage("lexicon"):
         encoder = guards.encoder if guards else Encoder(models["sentences"], runtime)
-        thesaurus = Thesaurus(models["infill"], encoder, guards.inference if guards else None, config.phrases.nearness)
+        thesaurus = Thesaurus(models["infill"], encoder, judges, config.phrases.nearness)
         present = [essay.text for essay in everything]
         lexicon = fit_lexicon(texts, present, encoder.ref, thesaurus if config.phrases.anchored else None)
+        release_models()
     with run.stage("filter"):
         bands = fit_filter(texts, [essay.scored for essay in training], models["filter"], runtime, config)
     rejects = config.filter.reject == "always" or (config.filter.reject == "skilled" and bands.skilled)
@@ -71,3 +72,9 @@ def fit_rewriter(
         config.seed,
     )
     return Rewriter(proposer, bands, config.guards, config.filter.delta if rejects else None)
+
+
+def _inference(role: str, models: Mapping[str, ModelRef], runtime: Runtime) -> Classifier:
+    if (model := inference_model(models[role], runtime)) is None:
+        raise InputError(f"Setting 'guards.{role}_model' must name a model with an 'entailment' output.")
+    return model

@@ -49,7 +49,8 @@ class Judging(Settings):
     rows: int = Field(3000, ge=1, description="Most calibration rows")
     label_map: dict[str, str] = Field({}, description="Data label to judge's label")
     pair_judges: Names = Field(
-        ("cross-encoder/nli-deberta-v3-base", "facebook/bart-large-mnli"), description="The default judges of NLI pairs"
+        ("MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", "cross-encoder/nli-deberta-v3-large"),
+        description="The default judges of NLI pairs",
     )
     template: str = Field("This text is {label}.", description="The hypothesis, when an NLI model judges single texts")
     encoder: str = Field("distilbert/distilroberta-base", description="The encoder that a fitted judge starts from")

@@ -41,7 +41,8 @@ def completed(work: Callable[..., Any], shards: Mapping[int, Any], context: Sequ
         return
     from distributed import as_completed
 
-    futures = {client.submit(_Task(work, shard, context), pure=False): at for at, shard in shards.items()}
+    largest_first = sorted(shards, key=lambda at: -len(shards[at]))  # so that the workers finish together
+    futures = {client.submit(_Task(work, shards[at], context), pure=False): at for at in largest_first}
     for future, result in as_completed(futures, loop=client.loop, with_results=True):
         yield futures[future], result
 

@@ -4,7 +4,7 @@ torch lays out a weight matrix afresh on every call, and its fp32 product does n
 width. Packing the weights once for oneDNN mends both and changes no arithmetic. int8 doubles the rate again.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -17,22 +17,17 @@ OUTLIERS = 16
 Product = Callable[[torch.Tensor], torch.Tensor]
 
 
-def linear_layers(model: torch.nn.Module) -> Iterator[tuple[torch.nn.Module, str, torch.Tensor, torch.Tensor | None]]:
-    """Each linear layer's parent, its name there, a view of its weights as (outputs, inputs), and its bias."""
+def speed_up(model: torch.nn.Module, runtime: Runtime) -> None:
+    """Swap a frozen model's linear layers, where this processor gains from it."""
+    if not has_kernels(runtime.device, "avx2" if runtime.precision == "fp32" else "avx512_bf16"):
+        return
     for parent in list(model.modules()):
         for name, child in parent.named_children():
-            if type(child) is torch.nn.Linear:
-                yield parent, name, child.weight, child.bias
-            elif type(child).__name__ == "Conv1D":  # GPT-2's linear layer, stored transposed
-                yield parent, name, child.get_parameter("weight").T, child.get_parameter("bias")
-
-
-def speed_up(model: torch.nn.Module, runtime: Runtime) -> None:
-    """Swap a model's frozen linear layers, where this processor gains from it."""
-    if has_kernels(runtime.device, "avx2" if runtime.int8 or runtime.precision == "fp32" else "avx512_bf16"):
-        for parent, name, weight, bias in linear_layers(model):
-            if not weight.requires_grad:
-                setattr(parent, name, FrozenLinear(weight, bias, _int8 if runtime.int8 else _packed))
+            transposed = type(child).__name__ == "Conv1D"  # GPT-2's linear layer
+            if transposed or type(child) is torch.nn.Linear:
+                layer: Any = child
+                weight = layer.weight.T if transposed else layer.weight
+                setattr(parent, name, FrozenLinear(weight, layer.bias, _int8 if runtime.int8 else _packed))
 
 
 class FrozenLinear(torch.nn.Module):
@@ -79,14 +74,14 @@ def _int8(weight: torch.Tensor, bias: torch.Tensor | None) -> Product:
 
     A few inputs of a transformer are far larger than the rest, and would use up the range. They stay in floats.
     """
-    steps = weight.float().abs().amax(1).clamp_min(1e-8) / 63
+    steps = weight.abs().amax(1).clamp_min(1e-8) / 63
     whole = (weight / steps[:, None]).round_().to(torch.int8).contiguous()
     packed = torch.ops.onednn.qlinear_prepack(whole, [TYPICAL_ROWS, weight.shape[1]])
     zeros, middle = torch.zeros(len(weight), dtype=torch.long), torch.full(weight.shape[1:], 128.5)
-    offset = torch.zeros(len(weight)) if bias is None else bias.float()
+    offset = torch.zeros(len(weight)) if bias is None else bias
 
     def multiply(given: torch.Tensor) -> torch.Tensor:
-        rows = given.float().contiguous()
+        rows = given.contiguous()
         sizes = rows.abs()
         large = sizes.amax(0).topk(min(OUTLIERS, rows.shape[1])).indices
         scales = sizes.index_fill_(1, large, 0).amax(1, keepdim=True).clamp_min_(1e-20).div_(127)
@@ -95,7 +90,7 @@ def _int8(weight: torch.Tensor, bias: torch.Tensor | None) -> Product:
             coded, 1.0, 128, packed, steps, zeros, None, 1.0, 0, torch.float32, "none", [], ""
         )
         product = torch.addcmul(offset, product, scales, out=product)
-        return product.addmm_(_columns(rows, large), _columns(weight, large).float().T).to(given.dtype)
+        return product.addmm_(_columns(rows, large), _columns(weight, large).T)
 
     return multiply
 

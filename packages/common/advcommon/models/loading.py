@@ -12,6 +12,7 @@ from tokenizers.normalizers import Replace, Sequence
 
 from advcommon.errors import InputError, listing
 from advcommon.execution import memory
+from advcommon.models.deberta import trim_distances
 from advcommon.models.device import Runtime
 from advcommon.models.kernels import speed_up
 from advcommon.models.references import ModelRef, local_path
@@ -85,6 +86,7 @@ def new_model(ref: ModelRef, kind: Kind, runtime: Runtime, new_head: bool = Fals
         for name, child in module.named_children():
             if type(child).__name__ == "NewGELUActivation":
                 setattr(module, name, torch.nn.GELU("tanh"))
+    trim_distances(model)
     _alive.add(model)
     return model.to(runtime.device)
 

@@ -2,7 +2,7 @@
 precision: fp32
 consistency: 0
 sentences: {model: google-bert/bert-base-uncased}
-phrases: {anchored: false, keep_spelling: false}
+phrases: {anchored: false, keep_spelling: false, keep_quotations: false}
 infill: {fills: 10, beams: 10, top_k: 50, longer: 3, shorter: null, within: null, context: null}
 guards: {enabled: false}
 filter: {model: FacebookAI/roberta-base, fit: finetune, reject: always, delta: 1}

@@ -10,7 +10,7 @@ from advcommon.text import splice, word_spans
 
 REPEAT_WORDS = 7
 TOPICS, TOPIC_ROWS = 96, 8000
-LOW_SENTENCES, FALSE_ALARMS = 0.12, 0.04
+LOW_SENTENCES, FALSE_ALARMS = 0.12, 0.005
 
 
 def without_repeats(text: str) -> str:

@@ -93,7 +93,7 @@ def fit_scorer(
         if role.startswith("encoder_" if name == "best" else config.network_parts(name)[0])
     }
     key = cache.digest(
-        1,
+        2,
         examples,
         validation,
         seen,

@@ -1,4 +1,4 @@
-# MA-PLAG's Table 2 with one seed.
+# MA-PLAG's Tables 1 and 2, with three seeds. The paper's own figures are in results/maplag-paper.csv.
 vary:
   prompt: [3, 5, 4, 2]
 steps:
@@ -12,6 +12,6 @@ steps:
         network.glove: $data/glove/glove.6B.50d.top50k.txt.gz
         study:
           folds_file: $data/asap/folds.csv
-          models: [bilstm, bigru]
+          models: [bilstm, bigru, bert]
           settings: [[0.3, 0.5]]
-          seeds: [0]
+          seeds: [0, 1, 2]
