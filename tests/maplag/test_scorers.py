@@ -14,7 +14,7 @@ from maplag.agreement import agreement, bias_by, flags, prmse, with_raters
 from maplag.config import Config
 from maplag.essays import load_essays
 from maplag.scorers.examples import Examples
-from maplag.scorers.kernel import _solve
+from maplag.scorers.kernel import TIE_WEIGHT, _solve
 from maplag.scorers.network import Network, Shape
 from maplag.scorers.scale import nearest_level
 from maplag.scorers.screening import without_repeats
@@ -63,15 +63,19 @@ def test_predictions_fall_on_the_datas_own_levels():
 def test_leave_one_out_matches_refitting_without_the_essay_and_its_rewrites(consistency):
     random = np.random.default_rng(0)
     points, sources = random.normal(size=(12, 5)), np.array([*range(9), 0, 0, 4])
-    targets, tie = random.normal(size=9)[sources], consistency**0.5
-    examples = Examples([], [], sources.tolist(), 9)
+    targets = np.array([0.0, 1, 1, 1, 1, 1, 1, 1, 1])[sources]
+    examples = Examples([], targets.tolist(), sources.tolist(), 9)
     duals, left_out = _solve(torch.tensor(points @ points.T), torch.tensor(targets), 0.5, examples, consistency)
-    x, y = np.vstack([points, tie * (points[9:] - points[sources[9:]])]), np.append(targets, [0] * 3)
-    owners = np.append(sources, sources[9:])
-    assert points @ points.T @ duals == pytest.approx(KernelRidge(alpha=0.5).fit(x, y).predict(points), abs=1e-5)
-    expected = [
-        KernelRidge(alpha=0.5).fit(x[owners != at], y[owners != at]).predict(points[[at]])[0] for at in range(9)
-    ]
+    x, y, weights = points, targets, np.ones(12)
+    if consistency:  # rewrites become differences, and the one rare essay weighs as much as half of the nine
+        x, y = np.vstack([points[:9], points[9:] - points[sources[9:]]]), np.append(targets[:9], [0] * 3)
+        weights = np.array([4.5, *[1] * 8, *[TIE_WEIGHT * consistency] * 3])
+
+    def fitted(rows):
+        return KernelRidge(alpha=0.5).fit(x[rows], y[rows], sample_weight=weights[rows])
+
+    assert points @ points.T @ duals == pytest.approx(fitted(slice(None)).predict(points), abs=1e-5)
+    expected = [fitted(sources != at).predict(points[[at]])[0] for at in range(9)]
     assert left_out == pytest.approx(expected, abs=1e-5)
 
 

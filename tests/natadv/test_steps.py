@@ -135,7 +135,7 @@ def test_judges_must_agree_and_later_ones_see_only_disputes():
     second = judge({"x": [0.05, 0.95, 0], "y": [0.7, 0.3, 0], "z": [0, 0.01, 0.99]})
     assert verdicts([first, second], "wxyz", "aaaa", "abc") == [
         Verdict("a", 0.9),
-        Verdict("b", 0.95),
+        Verdict("b", 0.8),
         Verdict("a", 0.7),
         Verdict("b", 0.01),
     ]

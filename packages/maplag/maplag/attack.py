@@ -1,9 +1,10 @@
 """The targeted attack: of the fills that pass every guard, those that move one scorer most.
 
-It makes no more edits than the paper's untargeted attack, under the same guards. Only the choice differs.
+It works under the same guards as the paper's untargeted attack, but weighs more fills, and may edit every sentence.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,8 +18,8 @@ from maplag.proposals import Fill, Proposer
 from maplag.rewrite import Rewrite, rewrite
 from maplag.rewriter import Rewriter
 from maplag.scorers.store import Scorer
-from maplag.sentences import wanted
 
+FILLS = 5
 OWN_QUERIES = 3
 """The essay itself, and the best upward and downward sets of edits."""
 
@@ -31,7 +32,7 @@ def untargeted(essays: Sequence[Essay], rewriter: Rewriter) -> list[Rewrite]:
 
 def targeted(essays: Sequence[Essay], scorer: Scorer, rewriter: Rewriter, budget: int) -> list[Rewrite]:
     """Ask the scorer about at most `budget` texts per essay."""
-    proposer = rewriter.proposer
+    proposer = _widened(rewriter.proposer)
     plans = [_plan(essay.text, scorer, proposer, budget - OWN_QUERIES) for essay in essays]
     asks = [
         (essay.text, spans, rewriter.filter.band(essay.scored), left)
@@ -47,12 +48,23 @@ def targeted(essays: Sequence[Essay], scorer: Scorer, rewriter: Rewriter, budget
         scorer.raw([new.text for each in singles for new in each]), np.cumsum([len(each) for each in singles])
     )
     finalists = [
-        _combine(essay, own, sign * (after - start), wanted(len(spans), proposer.sentences))
-        for essay, own, after, start, (spans, _) in zip(essays, singles, moved, before, plans, strict=False)
+        _combine(essay, own, sign * (after - start))
+        for essay, own, after, start in zip(essays, singles, moved, before, strict=False)
         for sign in (1, -1)
     ]
     shifts = abs(scorer.raw([new.text for new in finalists]).reshape(-1, 2) - before[:, None])
     return [finalists[2 * at + side] for at, side in enumerate(shifts.argmax(1))]
+
+
+def _widened(proposer: Proposer) -> Proposer:
+    """More fills per phrase. An anchored phrase shrinks to its keyword, so that every word with a synonym is tried."""
+    settings, phrases = proposer.infiller.settings, proposer.phrases
+    wider = {"fills": max(FILLS, settings.fills), "beams": max(FILLS, settings.beams), "within": None}
+    return replace(
+        proposer,
+        infiller=replace(proposer.infiller, settings=settings.model_copy(update=wider)),
+        phrases=phrases.model_copy(update={"reach": 0}) if phrases.anchored else phrases,
+    )
 
 
 def _plan(text: str, scorer: Scorer, proposer: Proposer, budget: int) -> tuple[list[Span], int]:
@@ -77,10 +89,10 @@ def _fills(asks: list[tuple[str, list[Span], int, int]], proposer: Proposer) -> 
     return fills
 
 
-def _combine(essay: Essay, singles: Sequence[Rewrite], gains: np.ndarray, edits: int) -> Rewrite:
+def _combine(essay: Essay, singles: Sequence[Rewrite], gains: np.ndarray) -> Rewrite:
     """The edits with the largest gains, one per sentence."""
     best: dict[Span, Fill] = {}
     for at in np.argsort(-gains, kind="stable"):
         if gains[at] > 0:
             best.setdefault(singles[at].fills[0].sentence, singles[at].fills[0])
-    return Rewrite(essay, list(best.values())[:edits], edits)
+    return Rewrite(essay, list(best.values()), len(best))

@@ -1,6 +1,5 @@
 """The study's figures, from the predictions of one model under one setting, pooled over folds."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -9,9 +8,7 @@ import numpy as np
 from advcommon.metrics import bootstrap, qwk
 from advcommon.records import Row
 from maplag.agreement import macro_error
-from maplag.scorers.scale import nearest_level
-
-RARE_SHARE = 0.05
+from maplag.scorers.scale import is_rare, nearest_level
 
 
 @dataclass(frozen=True)
@@ -30,10 +27,7 @@ def cells(trials: Sequence[Trial], seed: int) -> Row:
     """`A_on_B` is the QWK of a scorer trained on A and tested on B, averaged over folds and seeds."""
     row: Row = {"length_only": float(np.mean([qwk(t.human, nearest_level(t.length_only, t.levels)) for t in trials]))}
     human = np.concatenate([trial.human for trial in trials])
-    counts = Counter(human.tolist())
-    rare = np.isin(
-        human, [level for level, n in counts.items() if n <= max(min(counts.values()), RARE_SHARE * len(human))]
-    )
+    rare = is_rare(human)
     pooled = {name: np.concatenate([t.raw[name][:, : len(t.human)] for t in trials], axis=1) for name in trials[0].raw}
     for name, raw in pooled.items():
         for tested in ("clean", "attacked", "copies") if len(pooled) > 1 else ("clean",):

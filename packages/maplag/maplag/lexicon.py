@@ -25,14 +25,15 @@ SAME_TENSE = 0.5
 SAME_SENSE = 0.85, 0.9
 """Least entailment both ways, by the quick judge and then by the strict one."""
 FEW_SENTENCES, SELDOM_TOGETHER = 3, 0.1
-# Linking words, pronouns and irregular verbs have near neighbours that seldom fit the same grammar (`went`, `gone`).
+# These have near neighbours that seldom fit the same grammar (`went`, `gone`) or sense (`keep going`, `stay going`).
 LINKS = (
-    "did does doing having shall just despite unless whilst regardless everybody anybody people said told says tells "
-    "went gone saw seen gave given took taken chose chosen began begun grew grown shown spoke spoken"
+    "did does doing having shall just despite unless whilst regardless everybody anybody people said told says tells"
 )
+IRREGULAR = "went gone saw seen gave given took taken chose chosen began begun grew grown shown spoke spoken"
+VAGUE = "good great thing things keeps kept keeping stay stays stayed staying make makes making"
 # scikit-learn's list of stop words has some that carry meaning and have good synonyms.
-CONTENT = "often almost perhaps many several find found show keep get give made put see seems seemed whole part very"
-GRAMMAR = (ENGLISH_STOP_WORDS | {*LINKS.split()}) - {*CONTENT.split()}
+CONTENT = "often almost perhaps many several find found show seems seemed whole very"
+GRAMMAR = (ENGLISH_STOP_WORDS | {*f"{LINKS} {IRREGULAR} {VAGUE}".split()}) - {*CONTENT.split()}
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ def _synonyms(
     words: list[str], familiar: list[str], training: Sequence[str], thesaurus: Thesaurus
 ) -> dict[str, dict[str, float]]:
     """Opposites, siblings (`sister`, `brother`) and companions (`cyclist`, `bike`) are neighbours too, and must go."""
-    found = run_shards("neighbours/1", _neighbours, [words], familiar, replace(thesaurus, judges=()))[0]
+    found = run_shards("neighbours/2", _neighbours, [words], familiar, replace(thesaurus, judges=()))[0]
     pairs = _kept_apart(sorted({(min(word, other), max(word, other)) for word, other, _ in found}), training)
     for judge, least in zip(thesaurus.judges, SAME_SENSE, strict=False):
         pairs = list(compress(pairs, map_rows("senses/1", _same_sense, pairs, judge, least, size=256)))

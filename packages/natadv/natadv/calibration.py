@@ -12,7 +12,7 @@ import numpy as np
 from advcommon.metrics import wilson
 from advcommon.records import Text
 from natadv.config import Judging
-from natadv.judges import Judge
+from natadv.judges import Judge, WordJudge
 
 CAUTION = 0.6
 """A threshold must reach the precision at the low end of this interval (80%, one-sided), not just on average."""
@@ -44,20 +44,24 @@ def verdicts(
 ) -> list[Verdict]:
     """Ask each judge in turn, for as long as all contradict the target with one label.
 
-    The confidence is the last judge's if all agree. A judge who sides with the target settles it; one who names a
-    third label leaves the first verdict standing, at that judge's own, low, probability.
+    A judge who sides with the target settles it. Otherwise the first verdict stands, at the least probability that
+    a judge gives it. The word judge only votes, since its probabilities are never high.
     """
     found: dict[int, Verdict] = {}
-    open_rows = list(range(len(texts)))
+    open_rows, least = list(range(len(texts))), np.ones(len(texts))
     for judge in judges:
         answers = zip(open_rows, judge.probabilities([texts[at] for at in open_rows]), strict=True)
         open_rows = []
         for at, probabilities in answers:
             own = labels[probabilities.argmax()]
-            label = found[at].label if at in found and own != predicted[at] else own
-            found[at] = Verdict(label, float(probabilities[labels.index(label)]))
-            if own == label != predicted[at]:
+            if at not in found or own == predicted[at]:
+                found[at] = Verdict(own, float(probabilities.max()))
+            else:
+                label = found[at].label
+                found[at] = Verdict(label, float(min(least[at], probabilities[labels.index(label)])))
+            if own == found[at].label != predicted[at]:
                 open_rows.append(at)
+                least[at] = 1 if isinstance(judge, WordJudge) else found[at].confidence
     return [found[at] for at in range(len(texts))]
 
 

@@ -75,7 +75,7 @@ class Hardening(Settings):
     training: Training = Training(epochs=3, learning_rate=3e-5, batch_size=16)
     examples: int | None = Field(None, ge=1, description="Tune on this many of the failures; empty means all")
     replay: float = Field(1, ge=0, description="Replayed rows per failure")
-    mentions: float = Field(0.3, ge=0, description="Harmless group mentions per failure, for abuse classifiers")
+    mentions: float = Field(0.7, ge=0, description="Harmless group mentions per failure, for abuse classifiers")
     test_rows: int = Field(5000, ge=1, description="Most held-out rows to report on")
 
 

@@ -82,7 +82,7 @@ class WordJudge:
 def choose_judges(
     target: Classifier, training: Sequence[Example], models: Mapping[str, ModelRef], config: Config
 ) -> list[Judge]:
-    """The named judges, or else two fitted on the training rows. The last is the one whose confidence counts."""
+    """The named judges, or else two fitted on the training rows."""
     named = [ref for role, ref in models.items() if role.startswith("judge_")]
     if any(ref.revision == target.ref.revision for ref in named):
         raise InputError(f"--judge: {target.ref.name} is the target, and cannot judge itself. Name another model.")

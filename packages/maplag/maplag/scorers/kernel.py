@@ -18,10 +18,12 @@ from advcommon.execution.shards import chunks
 from advcommon.models.encoders import Encoder
 from maplag.scorers import features
 from maplag.scorers.examples import Examples
+from maplag.scorers.scale import is_rare
 from maplag.scorers.screening import fit_topics
 
 Tensors = dict[str, np.ndarray]
 SEARCH_ROWS, SEARCH_STEPS = 1000, 25
+TIE_WEIGHT, RARE_WEIGHT = 10, 5
 
 
 @dataclass(frozen=True)
@@ -116,23 +118,26 @@ def _solve(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Dual weights, and leave-one-out predictions.
 
-    Each essay is an observation of its score. With `consistency`, each rewrite is also an observation that it and
-    its source differ by nothing, with that many times less noise.
+    Each essay is an observation of its score. With `consistency`, a rewrite instead observes that it and its source
+    differ by nothing, and the rare scores are levelled by weight: their essays are often too short to rewrite.
     """
-    size, groups = len(targets), torch.tensor(examples.sources)
-    rewrites = torch.arange(examples.originals, size) if consistency else torch.arange(0)
+    groups = torch.tensor(examples.sources)
+    size = examples.originals if consistency else len(targets)
+    ties, weights = torch.arange(size, len(targets)), torch.ones(size)
+    if len(ties):
+        rare = torch.tensor(is_rare(examples.scores[:size]))
+        weights[rare] = float(np.clip(size / len(set(examples.scores)) / int(rare.sum()), 1, RARE_WEIGHT))
 
     def observe(matrix: torch.Tensor) -> torch.Tensor:
-        return torch.cat([matrix, matrix[rewrites] - matrix[groups[rewrites]]])
+        return torch.cat([matrix[:size], matrix[ties] - matrix[groups[ties]]])
 
     covariance = observe(observe(kernel).T)
-    covariance.diagonal().add_(torch.tensor([noise] * size + [noise / (consistency or 1)] * len(rewrites)))
+    covariance.diagonal().add_(noise / torch.cat([weights, torch.full(ties.shape, TIE_WEIGHT * consistency)]))
     inverse = torch.cholesky_inverse(torch.linalg.cholesky(covariance))
-    solved = inverse[:, :size] @ targets
-    duals = solved[:size].index_add(0, rewrites, solved[size:]).index_add(0, groups[rewrites], -solved[size:])
-    owners, left_out = torch.cat([groups, groups[rewrites]]), []
+    solved = inverse[:, :size] @ targets[:size]
+    duals, left_out = solved.index_add(0, groups[ties], -solved[size:]), []
     for original in range(examples.originals):
-        own = (owners == original).nonzero()[:, 0]
+        own = (groups == original).nonzero()[:, 0]
         left_out.append(targets[original] - torch.linalg.solve(inverse[own][:, own], solved[own])[0])
     return duals.numpy(), np.array(left_out)
 

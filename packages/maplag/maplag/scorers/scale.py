@@ -3,6 +3,15 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
+
+RARE_SHARE = 0.05
+
+
+def is_rare(scores: ArrayLike) -> np.ndarray:
+    """Whether each essay's score is the rarest, or is held by at most one essay in twenty."""
+    _, level, counts = np.unique(np.asarray(scores), return_inverse=True, return_counts=True)
+    return counts[level] <= max(counts.min(), RARE_SHARE * len(level))
 
 
 def fit_stretch(outputs: np.ndarray, scores: np.ndarray) -> tuple[float, float]:

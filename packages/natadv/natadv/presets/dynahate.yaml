@@ -3,3 +3,5 @@ target: unitary/toxic-bert
 label_map: {hate: toxic, hateful: toxic}
 probe:
   round: "1"
+hardening:
+  training: {learning_rate: 1.0e-4}
