@@ -29,7 +29,7 @@ CASES: dict[str, Callable[[Path], Iterator[Row]]] = {
     },
     "generator-dynahate": partial(generation, task="dynahate", count=500),
     "generator-sst2": partial(generation, task="sst2", count=300),
-    "cluster": partial(cluster, prompt="5", size=0.2),
+    "cluster": partial(cluster, prompt="5", size=0.5),
     "failures-dynahate": partial(failures, preset="dynahate", count=900, attacked=100, held_out=1500),
     "failures-anli": partial(failures, preset="anli", count=600, attacked=60, held_out=600),
     "essay-commands": essay_commands,

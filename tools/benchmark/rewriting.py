@@ -5,6 +5,7 @@ import random
 import resource
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -107,7 +108,7 @@ def _quality(old: Sequence[str], new: Sequence[str]) -> dict[str, float]:
 
 
 def cluster(data: Path, prompt: str, size: float) -> Iterator[Row]:
-    """Two one-thread workers against one, and both against a run in this process."""
+    """Two one-thread workers against one, and both against a run in this process. Loading models is counted."""
     from distributed import LocalCluster
 
     def augment(**options: Any) -> tuple[float, bytes]:
@@ -117,12 +118,11 @@ def cluster(data: Path, prompt: str, size: float) -> Iterator[Row]:
             result.folder / "augmented.jsonl"
         ).read_bytes()
 
+    import_module("maplag.pipelines.augment")  # or the first run would pay for it
     runs = []
+    standing = {"threads_per_worker": 1, "preload": "maplag.rewrite", "host": "127.0.0.1", "dashboard_address": None}
     for workers in (1, 2):
-        with (
-            cold_cache(),
-            LocalCluster(n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as local,
-        ):
+        with cold_cache(), LocalCluster(n_workers=workers, **standing) as local:
             runs.append(augment(scheduler=local.scheduler_address))
     with cold_cache():
         same = augment()[1] == runs[0][1] == runs[1][1]

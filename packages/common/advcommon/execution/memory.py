@@ -3,6 +3,8 @@
 import ctypes
 import platform
 
+from cachetools.func import ttl_cache
+
 _GLIBC = platform.libc_ver()[0] == "glibc"
 
 
@@ -10,3 +12,9 @@ def give_back() -> None:
     """Batches of many sizes leave holes in the heap, which glibc keeps unless asked."""
     if _GLIBC:
         ctypes.CDLL(None).malloc_trim(0)
+
+
+@ttl_cache(maxsize=1, ttl=5)
+def give_back_now_and_then() -> None:
+    """At most every few seconds, since the pages must all be faulted in again."""
+    give_back()

@@ -68,8 +68,7 @@ def train(
                 torch.nn.utils.clip_grad_norm_(weights.values(), 1.0, foreach=runtime.device != "mps")
                 optimizer.step()
                 bar.update()
-                if step % 10 == 9:
-                    memory.give_back()
+                memory.give_back_now_and_then()
             model.eval().zero_grad()
             history["loss"].append(total / len(examples))
             if validate:
