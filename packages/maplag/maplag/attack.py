@@ -4,7 +4,7 @@ It works under the same guards as the paper's untargeted attack, but weighs more
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,15 +13,31 @@ from advcommon.config import Attribution
 from advcommon.execution.shards import map_rows
 from advcommon.records import Span
 from advcommon.text import sentence_spans
+from maplag.config import Config
 from maplag.essays import Essay
 from maplag.proposals import Fill, Proposer
 from maplag.rewrite import Rewrite, rewrite
 from maplag.rewriter import Rewriter
 from maplag.scorers.store import Scorer
 
-FILLS = 5
+FILLS, NEARNESS = 5, 0.35
 OWN_QUERIES = 3
 """The essay itself, and the best upward and downward sets of edits."""
+
+
+@dataclass(frozen=True)
+class Victims:
+    """Essays on which scorers are compared. Both attacks count an essay that they cannot edit as unmoved."""
+
+    essays: list[Essay]
+    untargeted: list[Rewrite]
+    attacker: Rewriter
+    budget: int
+
+    def shifts(self, scorer: Scorer) -> dict[str, float]:
+        before = scorer.raw([essay.text for essay in self.essays])
+        attacks = {"untargeted": self.untargeted, "targeted": targeted(self.essays, scorer, self.attacker, self.budget)}
+        return {kind: abs(scorer.raw([new.text for new in made]) - before).mean() for kind, made in attacks.items()}
 
 
 def untargeted(essays: Sequence[Essay], rewriter: Rewriter) -> list[Rewrite]:
@@ -30,9 +46,22 @@ def untargeted(essays: Sequence[Essay], rewriter: Rewriter) -> list[Rewrite]:
     return [made.get(essay.id, Rewrite(essay, [], 0)) for essay in essays]
 
 
+def widened(config: Config) -> Config:
+    """The settings of the targeted attack's rewriter: more synonyms, and more fills. The guards stay as they are.
+
+    An anchored phrase shrinks to its keyword, so that every word with a synonym is tried.
+    """
+    infill, phrases = config.infill, config.phrases
+    fills = {"fills": max(FILLS, infill.fills), "beams": max(FILLS, infill.beams), "within": None}
+    words = {"reach": 0, "nearness": min(NEARNESS, phrases.nearness)} if phrases.anchored else {}
+    return config.model_copy(
+        update={"infill": infill.model_copy(update=fills), "phrases": phrases.model_copy(update=words)}
+    )
+
+
 def targeted(essays: Sequence[Essay], scorer: Scorer, rewriter: Rewriter, budget: int) -> list[Rewrite]:
     """Ask the scorer about at most `budget` texts per essay."""
-    proposer = _widened(rewriter.proposer)
+    proposer = rewriter.proposer
     plans = [_plan(essay.text, scorer, proposer, budget - OWN_QUERIES) for essay in essays]
     asks = [
         (essay.text, spans, rewriter.filter.band(essay.scored), left)
@@ -54,17 +83,6 @@ def targeted(essays: Sequence[Essay], scorer: Scorer, rewriter: Rewriter, budget
     ]
     shifts = abs(scorer.raw([new.text for new in finalists]).reshape(-1, 2) - before[:, None])
     return [finalists[2 * at + side] for at, side in enumerate(shifts.argmax(1))]
-
-
-def _widened(proposer: Proposer) -> Proposer:
-    """More fills per phrase. An anchored phrase shrinks to its keyword, so that every word with a synonym is tried."""
-    settings, phrases = proposer.infiller.settings, proposer.phrases
-    wider = {"fills": max(FILLS, settings.fills), "beams": max(FILLS, settings.beams), "within": None}
-    return replace(
-        proposer,
-        infiller=replace(proposer.infiller, settings=settings.model_copy(update=wider)),
-        phrases=phrases.model_copy(update={"reach": 0}) if phrases.anchored else phrases,
-    )
 
 
 def _plan(text: str, scorer: Scorer, proposer: Proposer, budget: int) -> tuple[list[Span], int]:

@@ -20,7 +20,7 @@ class Trial:
     levels: list[float]
     raw: dict[str, np.ndarray]
     length_only: np.ndarray
-    targeted: dict[str, float] = field(default_factory=dict)
+    shifts: dict[str, float] = field(default_factory=dict)
 
 
 def cells(trials: Sequence[Trial], seed: int) -> Row:
@@ -36,8 +36,7 @@ def cells(trials: Sequence[Trial], seed: int) -> Row:
         row[f"{name}_rare_error"] = float(abs(raw - human)[:, rare].mean())
         if moves := [_shift(trial, name) for trial in trials if len(trial.sources)]:
             row[f"{name}_shift"] = float(np.mean(moves))
-        if name in trials[0].targeted:
-            row[f"{name}_targeted_shift"] = float(np.mean([trial.targeted[name] for trial in trials]))
+    row |= {column: float(np.mean([trial.shifts[column] for trial in trials])) for column in trials[0].shifts}
     levels = sorted({level for trial in trials for level in trial.levels})
     measures: dict[str, Callable[[np.ndarray, np.ndarray], float]] = {
         "qwk": lambda raw, at: qwk(human[at], nearest_level(raw[at], levels)),

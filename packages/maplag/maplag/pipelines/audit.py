@@ -129,9 +129,9 @@ def _gaming(
     draw, rewrites = random.Random(config.seed), []
     changed = {name: [game(essay.text, draw) for essay in sample] for name, game in GAMES.items()}
     if config.audit.queries:
-        rewriter = fit_rewriter(essays, essays, models, config, run)
+        rewriter, attacker = (fit_rewriter(essays, essays, models, c, run) for c in (config, attack.widened(config)))
         with run.stage("attack"):
-            rewrites = attack.targeted(sample, scorer, rewriter, config.audit.queries)
+            rewrites = attack.targeted(sample, scorer, attacker, config.audit.queries)
             changed |= {
                 "rewritten": [new.text for new in attack.untargeted(sample, rewriter)],
                 "targeted": [new.text for new in rewrites],

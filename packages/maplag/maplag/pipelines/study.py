@@ -19,7 +19,7 @@ from maplag.cells import Trial, cells
 from maplag.config import Config
 from maplag.essays import Essay, by_prompt
 from maplag.rewrite import Rewrite, rewrite
-from maplag.rewriter import Rewriter, fit_rewriter
+from maplag.rewriter import fit_rewriter
 from maplag.scorers.scale import fit_stretch
 from maplag.scorers.store import fit_scorer, open_scorer
 from maplag.splits import split_essays
@@ -43,8 +43,9 @@ VIEWS = {
     "Error over score levels": [
         f"{name}_{m}_error" for m in ("macro", "rare") for name in ("clean", "augmented", "copies")
     ],
-    "Shift under rewrites, as a share of the scale": [
-        f"{name}_{m}" for m in ("shift", "targeted_shift") for name in ("clean", "augmented", "copies")
+    "Shift under rewrites, as a share of the scale": [f"{name}_shift" for name in ("clean", "augmented", "copies")],
+    "Shift on the essays that were attacked afresh": [
+        f"{name}_{kind}_shift" for kind in ("untargeted", "targeted") for name in ("clean", "augmented", "copies")
     ],
 }
 
@@ -94,7 +95,12 @@ def _trials(
             for name in config.study.models
         )
     for ratio, size in config.study.settings:
-        rewriter = fit_rewriter(train, essays, models, config.model_copy(update={"ratio": ratio}), run)
+        settings = config.model_copy(update={"ratio": ratio})
+        rewriter, victims = fit_rewriter(train, essays, models, settings, run), None
+        if chosen := test[: config.study.attacked_essays]:
+            attacker = fit_rewriter(train, essays, models, attack.widened(settings), run)
+            with run.stage("attack"):
+                victims = attack.Victims(chosen, attack.untargeted(chosen, rewriter), attacker, config.audit.queries)
         with run.stage("rewrite"):
             taken = {essay.text for essay in essays}
             added, attacks = (
@@ -108,7 +114,7 @@ def _trials(
         copies = [replace(essay, text=new.source.text) for essay, new in zip(rewrites, added, strict=True)]
         sets = {"clean": train, "augmented": train + rewrites, "copies": train + copies}
         for name in config.study.models:
-            yield (name, ratio, size), _trial(run, name, sets, parts, attacks, rewriter, models, config)
+            yield (name, ratio, size), _trial(run, name, sets, parts, attacks, victims, models, config)
 
 
 def _trial(
@@ -117,13 +123,13 @@ def _trial(
     sets: Mapping[str, list[Essay]],
     parts: Mapping[str, list[Essay]],
     attacks: Sequence[Rewrite],
-    rewriter: Rewriter | None,
+    victims: attack.Victims | None,
     models: Mapping[str, ModelRef],
     config: Config,
 ) -> Trial:
     test, runtime = parts["test"], choose_runtime(config)
     levels = sorted({essay.scored for essay in parts["train"] + parts["dev"]})
-    raw, shifts, victims = defaultdict(list), defaultdict(list), test[: config.study.attacked_essays]
+    raw, shifts = defaultdict(list), defaultdict(list)
     for trained, rows in sets.items():
         for seed in config.study.seeds:
             with run.stage(f"fit_{name}"):
@@ -132,12 +138,10 @@ def _trial(
                 raw[trained].append(
                     np.concatenate([scorer.raw([each.text for each in part]) for part in (test, attacks)])
                 )
-            if rewriter and victims:
+            if victims:
                 with run.stage("attack"):
-                    after = scorer.raw(
-                        [new.text for new in attack.targeted(victims, scorer, rewriter, config.audit.queries)]
-                    )
-                shifts[trained].append(abs(after - raw[trained][-1][: len(victims)]).mean() / (levels[-1] - levels[0]))
+                    for kind, shift in victims.shifts(scorer).items():
+                        shifts[f"{trained}_{kind}_shift"].append(shift / (levels[-1] - levels[0]))
     index = {essay.id: at for at, essay in enumerate(test)}
     return Trial(
         np.array([essay.scored for essay in test]),
@@ -145,7 +149,7 @@ def _trial(
         levels,
         {trained: np.array(each) for trained, each in raw.items()},
         _length_only(parts["train"], test),
-        {trained: float(np.mean(each)) for trained, each in shifts.items()},
+        {column: float(np.mean(each)) for column, each in shifts.items()},
     )
 
 
