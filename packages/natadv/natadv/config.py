@@ -72,10 +72,10 @@ class Attack(Settings):
 
 class Hardening(Settings):
     layers: int | None = Field(6, ge=1, description="Top layers to tune; empty tunes everything")
-    training: Training = Training(epochs=3, learning_rate=3e-5, batch_size=16)
+    training: Training = Training(epochs=2, learning_rate=1e-5, batch_size=16)
     examples: int | None = Field(None, ge=1, description="Tune on this many of the failures; empty means all")
-    replay: float = Field(1, ge=0, description="Replayed rows per failure")
-    mentions: float = Field(0.7, ge=0, description="Harmless group mentions per failure, for abuse classifiers")
+    replay: float = Field(3, ge=0, description="Replayed rows per failure")
+    mentions: float = Field(1.2, ge=0, description="Harmless group mentions per failure, for abuse classifiers")
     test_rows: int = Field(5000, ge=1, description="Most held-out rows to report on")
 
 

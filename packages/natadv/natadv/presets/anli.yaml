@@ -10,3 +10,5 @@ generator:
   training: {epochs: 2}
 judging:
   rows: 2000
+hardening:
+  training: {learning_rate: 5.0e-6}

@@ -3,5 +3,5 @@ target: unitary/toxic-bert
 label_map: {hate: toxic, hateful: toxic}
 probe:
   round: "1"
-hardening:
-  training: {learning_rate: 1.0e-4}
+hardening:  # toxic-bert learnt other labels, so it has far to move
+  training: {learning_rate: 6.0e-5}
