@@ -3,7 +3,7 @@
 It works under the same guards as the paper's untargeted attack, but weighs more fills, and may edit every sentence.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +12,7 @@ from advcommon.attribution import surrogate
 from advcommon.config import Attribution
 from advcommon.execution.shards import map_rows
 from advcommon.records import Span
+from advcommon.runs import Run
 from advcommon.text import sentence_spans
 from maplag.config import Config
 from maplag.essays import Essay
@@ -34,16 +35,20 @@ class Victims:
     attacker: Rewriter
     budget: int
 
+    def attacked(self, scorer: Scorer) -> dict[str, list[Rewrite]]:
+        return {"untargeted": self.untargeted, "targeted": targeted(self.essays, scorer, self.attacker, self.budget)}
+
     def shifts(self, scorer: Scorer) -> dict[str, float]:
-        before = scorer.raw([essay.text for essay in self.essays])
-        attacks = {"untargeted": self.untargeted, "targeted": targeted(self.essays, scorer, self.attacker, self.budget)}
+        before, attacks = scorer.raw([essay.text for essay in self.essays]), self.attacked(scorer)
         return {kind: abs(scorer.raw([new.text for new in made]) - before).mean() for kind, made in attacks.items()}
 
 
-def untargeted(essays: Sequence[Essay], rewriter: Rewriter) -> list[Rewrite]:
-    """The paper's attack: one rewrite of each essay, or the essay itself where none passes."""
-    made = {new.source.id: new for new in rewrite(essays, len(essays), rewriter, 1, set()).made}
-    return [made.get(essay.id, Rewrite(essay, [], 0)) for essay in essays]
+def victims(essays: list[Essay], fit: Callable[[Config], Rewriter], config: Config, run: Run) -> Victims:
+    """The untargeted attack is the paper's: one rewrite of each essay, or the essay itself where none passes."""
+    rewriter, attacker = fit(config), fit(widened(config))
+    with run.stage("attack"):
+        made = {new.source.id: new for new in rewrite(essays, len(essays), rewriter, 1, set()).made}
+    return Victims(essays, [made.get(e.id, Rewrite(e, [], 0)) for e in essays], attacker, config.audit.queries)
 
 
 def widened(config: Config) -> Config:

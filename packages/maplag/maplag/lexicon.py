@@ -81,7 +81,8 @@ def _synonyms(
 ) -> dict[str, dict[str, float]]:
     """Opposites, siblings (`sister`, `brother`) and companions (`cyclist`, `bike`) are neighbours too, and must go."""
     found = run_shards("neighbours/2", _neighbours, [words], familiar, replace(thesaurus, judges=()))[0]
-    pairs = _kept_apart(sorted({(min(word, other), max(word, other)) for word, other, _ in found}), training)
+    pairs = sorted({(min(word, other), max(word, other)) for word, other, _ in found})
+    pairs = run_shards("apart/1", _kept_apart, [pairs], training)[0]
     for judge, least in zip(thesaurus.judges, SAME_SENSE, strict=False):
         pairs = list(compress(pairs, map_rows("senses/1", _same_sense, pairs, judge, least, size=256)))
     same, synonyms = {*pairs, *(pair[::-1] for pair in pairs)}, dict[str, dict[str, float]]()

@@ -9,7 +9,7 @@ from advcommon.models.classifier import Classifier
 from advcommon.models.device import Runtime, choose_runtime
 from advcommon.models.encoders import Encoder
 from advcommon.models.labels import inference_model
-from advcommon.models.loading import load_config, release_models
+from advcommon.models.loading import briefly, load_config
 from advcommon.models.references import ModelRef
 from advcommon.runs import Run
 from maplag.bands import BandFilter, fit_filter
@@ -50,12 +50,11 @@ def fit_rewriter(
         guards = ModelGuards(
             Encoder(models["similarity"], runtime), judges[0], models["fluency"], floors(config.guards)
         )
-    with run.stage("lexicon"):
+    with run.stage("lexicon"), briefly():
         encoder = guards.encoder if guards else Encoder(models["sentences"], runtime)
         thesaurus = Thesaurus(models["infill"], encoder, judges, config.phrases.nearness)
         present = [essay.text for essay in everything]
         lexicon = fit_lexicon(texts, present, encoder.ref, thesaurus if config.phrases.anchored else None)
-        release_models()
     with run.stage("filter"):
         bands = fit_filter(texts, [essay.scored for essay in training], models["filter"], runtime, config)
     rejects = config.filter.reject == "always" or (config.filter.reject == "skilled" and bands.skilled)

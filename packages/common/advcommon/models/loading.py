@@ -1,6 +1,8 @@
 """The one path to `from_pretrained`: safetensors only, no remote code, one copy per process."""
 
 import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any, Literal
 from weakref import WeakSet
@@ -97,6 +99,15 @@ def release_models() -> None:
     if _alive:
         gc.collect()
     memory.give_back()
+
+
+@contextmanager
+def briefly() -> Iterator[None]:
+    """Release the shared copies after a stage, unless the cache spared it from loading any."""
+    before = load_model.cache_info()
+    yield
+    if load_model.cache_info() != before:
+        release_models()
 
 
 @lru_cache(maxsize=6)

@@ -3,6 +3,7 @@
 import random
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from maplag.config import Config
 from maplag.essays import Essay, by_prompt
 from maplag.gaming import GAMES
 from maplag.pipelines.augment import marked
+from maplag.rewrite import Rewrite
 from maplag.rewriter import fit_rewriter
 from maplag.scorers.scale import nearest_level
 from maplag.scorers.store import Scorer, open_scorer, text_hash
@@ -126,16 +128,13 @@ def _gaming(
     models: Mapping[str, ModelRef],
     config: Config,
 ) -> tuple[list[Row], list[Passage]]:
-    draw, rewrites = random.Random(config.seed), []
+    draw, rewrites = random.Random(config.seed), list[Rewrite]()
     changed = {name: [game(essay.text, draw) for essay in sample] for name, game in GAMES.items()}
     if config.audit.queries:
-        rewriter, attacker = (fit_rewriter(essays, essays, models, c, run) for c in (config, attack.widened(config)))
+        victims = attack.victims(sample, partial(fit_rewriter, essays, essays, models, run=run), config, run)
         with run.stage("attack"):
-            rewrites = attack.targeted(sample, scorer, attacker, config.audit.queries)
-            changed |= {
-                "rewritten": [new.text for new in attack.untargeted(sample, rewriter)],
-                "targeted": [new.text for new in rewrites],
-            }
+            plain, rewrites = victims.attacked(scorer).values()
+        changed |= {"rewritten": [new.text for new in plain], "targeted": [new.text for new in rewrites]}
     with run.stage("gaming"):
         before = scorer.raw([essay.text for essay in sample])
         moves = {name: (scorer.raw(texts) - before) / scale for name, texts in changed.items()}

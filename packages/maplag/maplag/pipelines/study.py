@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -96,11 +97,8 @@ def _trials(
         )
     for ratio, size in config.study.settings:
         settings = config.model_copy(update={"ratio": ratio})
-        rewriter, victims = fit_rewriter(train, essays, models, settings, run), None
-        if chosen := test[: config.study.attacked_essays]:
-            attacker = fit_rewriter(train, essays, models, attack.widened(settings), run)
-            with run.stage("attack"):
-                victims = attack.Victims(chosen, attack.untargeted(chosen, rewriter), attacker, config.audit.queries)
+        fit, chosen = partial(fit_rewriter, train, essays, models, run=run), test[: config.study.attacked_essays]
+        rewriter, victims = fit(settings), attack.victims(chosen, fit, settings, run) if chosen else None
         with run.stage("rewrite"):
             taken = {essay.text for essay in essays}
             added, attacks = (
