@@ -1,11 +1,10 @@
 # NaturalAdversaries' Table 2 for NLI. It trains on ANLI's folder, whichever splits that holds, plus SNLI.
-# The judges cannot show 90% precision on ANLI, so their threshold is fixed.
 vary:
   recipe:
-    - {recipe: ig, method: natadv, attribution: ig, count: 1200}
-    - {recipe: textfooler, method: textfooler, attribution: null, count: 50}
-    - {recipe: hotflip, method: hotflip, attribution: null, count: 100}
-    - {recipe: lime, method: natadv, attribution: lime, count: 600}
+    - {recipe: ig, method: natadv, attribution: ig, count: 1800}
+    - {recipe: textfooler, method: textfooler, attribution: null, count: 150}
+    - {recipe: hotflip, method: hotflip, attribution: null, count: 150}
+    - {recipe: lime, method: natadv, attribution: lime, count: 900}
 steps:
   generate:
     command: natadv generate
@@ -15,15 +14,17 @@ steps:
       method: $method
       attribution: $attribution
       count: $count
-      set: {judging.threshold: 0.95}
   transfer:
     command: natadv evaluate
     options: {data: $generate/failures.jsonl, target: cross-encoder/nli-MiniLM2-L6-H768}
   harden:
     command: natadv harden
-    options:
+    options: &tuning
       config: anli
       data: $generate/failures.jsonl
       replay: $data/snli/train_sample.csv
       test: $data/snli/snli_1.0_test_hard.jsonl.gz
       set: {hardening.examples: 150}
+  anli:
+    command: natadv harden
+    options: {<<: *tuning, test: [$data/anli/R1/test.jsonl, $data/anli/R2/test.jsonl, $data/anli/R3/test.jsonl]}

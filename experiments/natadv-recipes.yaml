@@ -3,9 +3,13 @@ vary:
   recipe:
     - {recipe: default, set: {}}
     - {recipe: label filter, set: {judging.use_filter: true}}
-    - {recipe: paper, set: {probe.mistakes: false, decoding: {temperature: 1, guidance: 0, repeats: true, tokens: 150}}}
+    - {recipe: no guidance, set: {decoding.guidance: 0}}
+    - recipe: paper
+      set:
+        probe.mistakes: false
+        decoding: {familiar: 0, temperature: 1, guidance: 0, plausible: 0, variety: 0, repeats: true, tokens: 150}
     - {recipe: random keys, set: {probe.keys: random}}
 steps:
   generate:
     command: natadv generate
-    options: {config: dynahate, data: $data/dynahate/dynahate.csv.gz, count: 450, set: $set}
+    options: {config: dynahate, data: $data/dynahate/dynahate.csv.gz, count: 900, set: $set}

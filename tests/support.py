@@ -3,13 +3,18 @@
 import importlib.util
 import subprocess
 import sys
+from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
 from unittest.mock import Mock
 
+import pandas as pd
 import pytest
 import torch
 import transformers
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 from tokenizers import ByteLevelBPETokenizer, processors
 
 ROOT = Path(__file__).parents[1]
@@ -61,6 +66,16 @@ def by_keywords(texts):
     good = {"good", "great", "lovely", "love", "loved", "best", "clean", "warm", "excellent", "clear", "perfect"}
     scores = [0.9 if good & set(text.lower().replace(".", " ").replace(",", " ").split()) else 0.2 for text in texts]
     return [{"positive": score, "negative": 1 - score} for score in scores]
+
+
+@cache
+def fitted_pipeline():
+    reviews = pd.read_csv(REVIEWS)
+    return make_pipeline(TfidfVectorizer(), LogisticRegression(C=10)).fit(reviews.text, reviews.label)
+
+
+def by_pipeline(texts):
+    return [dict(zip(fitted_pipeline().classes_, row, strict=True)) for row in fitted_pipeline().predict_proba(texts)]
 
 
 def by_length(essays):

@@ -3,7 +3,7 @@ import json
 import openpyxl
 import pandas as pd
 import pytest
-from support import NLI, REVIEWS, SENTIMENT, by_keywords, command
+from support import NLI, REVIEWS, SENTIMENT, by_keywords, command, fitted_pipeline
 from transformers import pipeline
 
 import natadv
@@ -98,12 +98,13 @@ def test_pairs_keep_their_premise(tiny_causal, beams):
         "generator.model": tiny_causal,
         "decoding.pair_tokens": 6,
         "decoding.pair_beams": beams,
+        "decoding.opposites": beams > 1,
         "probe.rows": 20,
         "probe.keys": "random",
     }
     table = natadv.generate(rows, count=4, target=NLI, judge="cross-encoder/nli-MiniLM2-L6-H768", set=settings).table
     assert table.text.tolist() == [rows[int(source) - 1]["premise"] for source in table.source_id]
-    assert set(table.requested) == {"entailment", "contradiction"}
+    assert set(table.requested) == {"entailment", "contradiction"} | ({"neutral"} if beams == 1 else set())
 
 
 def test_evaluate_gates_on_accuracy_and_reports_groups(tmp_path):
@@ -128,6 +129,32 @@ def test_a_hardened_model_loads_with_from_pretrained_and_has_learnt(verified, ha
     answers = pipeline("text-classification", str(hardened.folder))(failures.text.tolist())
     assert sum(answer["label"].lower() == label for answer, label in zip(answers, failures.label, strict=True)) > 0
     assert {"before.accuracy.positive", "after.accuracy.negative"} <= set(hardened.metrics)
+
+
+def test_harden_never_tests_on_the_premise_of_a_failure(tiny_classifier):
+    def rows(*premises, hypothesis):
+        return [
+            {"premise": premise, "hypothesis": f"{hypothesis} {label}", "label": label}
+            for premise in premises
+            for label in ("negative", "positive")
+        ]
+
+    result = natadv.harden(
+        rows("One.", hypothesis="Old"), test=rows("One.", "Two.", hypothesis="New"), target=tiny_classifier
+    )
+    assert result.table.id.tolist() == ["3", "4"]
+
+
+def test_a_scikit_learn_pipeline_goes_through_every_command_that_needs_no_gradients(tiny_causal):
+    options = {"target": "python:support:by_pipeline", "config": "sample"}
+    explained = natadv.explain([{"text": "the coffee was excellent"}], **options)
+    assert explained.table["keys"][0] == ["excellent"]
+    small = {"generator.model": tiny_causal, "probe.rows": 20, "decoding.tokens": 6}
+    for method in ("natadv", "textfooler"):
+        made = natadv.generate(REVIEWS, count=4, method=method, set=small, **options).table
+        assert made.predicted.tolist() == fitted_pipeline().predict(made.text).tolist()
+    failures = natadv.verify(**options).folder / "failures.jsonl"
+    assert natadv.evaluate(failures, **options).metrics["accuracy"] == 0
 
 
 def test_review_is_blind_and_people_override_the_judge(verified, tmp_path):

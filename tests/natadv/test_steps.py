@@ -11,11 +11,13 @@ from advcommon.models.references import find_model
 from natadv import checks
 from natadv.calibration import Verdict, calibrate, verdicts
 from natadv.config import Config, Decoding, Generator, Judging, Probe
-from natadv.datasets import Example, load_dataset, partition
+from natadv.datasets import Example, Parts, load_dataset, partition
 from natadv.decoding import Request, decode
 from natadv.generator import fit_generator, text_losses, training_rows, with_control_tokens
+from natadv.judges import ZeroShotJudge
 from natadv.patterns import patterns
-from natadv.pipelines.generate import _round_first
+from natadv.pipelines.generate import _training_pool, _with_familiar_keys
+from natadv.probe import Probed
 from natadv.prompts import Prompt, encode
 from natadv.task import harmless_label, reversed_labels
 
@@ -51,11 +53,42 @@ def test_anli_in_its_official_layout(tmp_path):
     ]
 
 
-def test_other_rounds_only_fill_a_sample():
-    examples = [Example(str(at), "text", "a", round=name) for at, name in enumerate(["1", "3", "", "3"])]
-    assert [e.id for e in _round_first(examples, Probe(round="3"))] == ["1", "3", "0", "2"]
-    assert [e.id for e in _round_first(examples, Probe(round="3", rows=None))] == ["1", "3"]
-    assert _round_first(examples, Probe(rows=None)) == examples
+@pytest.mark.parametrize(
+    ("names", "splits"),
+    [
+        (["train", "my_dev", "test"], [None, "dev", "test"]),
+        (["devices", "Validation"], [None, "dev"]),
+        (["dev", "test"], [None, "test"]),
+        (["test"], [None]),
+    ],
+)
+def test_file_names_give_splits_where_rows_are_left_to_train_on(tmp_path, names, splits):
+    for name in names:
+        (tmp_path / f"{name}.csv").write_text(f"text,label\n{name},a\n")
+    found = load_dataset([tmp_path / f"{name}.csv" for name in names], Config())
+    assert [example.split for example in found.examples] == splits
+
+
+def test_other_rounds_only_fill_a_sample_and_dev_rows_serve_a_round_without_train_rows():
+    rows = [Example(str(at), "text", "a", round=name) for at, name in enumerate(["1", "3", "", "3", "3", "2"])]
+
+    def pool(**settings):
+        return "".join(example.id for example in _training_pool(Parts(rows[:4], rows[4:], []), Probe(**settings)))
+
+    assert [pool(round="3"), pool(round="3", rows=None), pool(rows=None)] == ["1302", "13", "0123"]
+    assert pool(round="2") == "540123"
+
+
+def test_keys_must_be_familiar_or_in_the_premise():
+    def kept(*seeds):
+        probed = [Probed(Example("", text, "a"), "a", None, keys) for text, keys in seeds]
+        return [seed.keys for seed in _with_familiar_keys(probed, ["good soup", "Good bread", "soup soup"], 2)]
+
+    assert kept(("", ["GOOD", "bread"]), ("", ["s0up"]), (("Oslo is cold.", ""), ["Oslo", "warm"])) == [
+        ["GOOD"],
+        ["Oslo"],
+    ]
+    assert kept(("", ["s0up"])) == [[]]
 
 
 def test_a_partition_keeps_a_premise_in_one_part():
@@ -67,8 +100,9 @@ def test_a_partition_keeps_a_premise_in_one_part():
 
 def test_reversed_labels_and_the_harmless_one():
     nli = ("Neutral", "Entailment", "Contradiction")
-    assert [reversed_labels(label, nli) for label in nli] == [["Contradiction"], ["Contradiction"], ["Entailment"]]
-    assert reversed_labels("b", ("a", "b", "c")) == ["a", "c"]
+    assert [reversed_labels(x, nli, True) for x in nli] == [["Contradiction"], ["Contradiction"], ["Entailment"]]
+    assert reversed_labels("Neutral", nli, False) == ["Entailment", "Contradiction"]
+    assert reversed_labels("b", ("a", "b", "c"), True) == ["a", "c"]
     assert [harmless_label(labels, Config()) for labels in [("hateful", "non-hateful"), ("good", "bad")]] == [
         "non-hateful",
         None,
@@ -113,6 +147,26 @@ def test_a_generator_learns_its_labels_and_greedy_decoding_matches_generate(tiny
     assert not decode(requests, tuned, Runtime(), Decoding(tokens=2), 0)[0].finished
 
 
+def test_sampling_follows_the_model_and_its_limits(tiny_causal, tmp_path):
+    model, tokenizer = with_control_tokens(find_model(tiny_causal), ["a", "b"], Runtime(), 0)
+    for part in (model, tokenizer):
+        part.save_pretrained(tmp_path)
+    tuned, prompt = find_model(str(tmp_path)), Prompt(None, ("soup",), None, 0)
+    logits = model.eval()(torch.tensor(encode([prompt], tokenizer))).logits[0, -1].detach()
+    top = logits[: tokenizer.convert_tokens_to_ids("[attr]")].topk(3)
+    chances, words = (top.values / 0.3).softmax(0).tolist(), [tokenizer.decode([t]).strip() for t in top.indices]
+    assert len(set(words)) == 3 and chances[0] > 0.45
+
+    def shares(**changes):
+        plain = {"top_k": 3, "temperature": 0.3, "tokens": 1, "guidance": 0, "plausible": 0, "variety": 0}
+        made = decode([Request(prompt, 1, 0)] * 2000, tuned, Runtime(), Decoding(**plain | changes), 0)
+        return [sum(new.text == word for new in made) / len(made) for word in words]
+
+    assert shares() == pytest.approx(chances, abs=0.035)
+    assert shares(plausible=1, guidance=50) == [1, 0, 0]
+    assert shares(variety=200) == pytest.approx([1 / 3] * 3, abs=0.02)
+
+
 def test_each_direction_gets_its_own_threshold_or_none():
     rows = [("a", Verdict("b", 0.99), "b")] * 40 + [("a", Verdict("b", 0.92), gold) for gold in "ab" * 20]
     rows += [("b", Verdict("a", 0.99), gold) for gold in "aab" * 20] + [("a", Verdict("a", 0.99), "a")] * 500
@@ -128,18 +182,35 @@ def test_judges_must_agree_and_later_ones_see_only_disputes():
 
     def judge(table):
         return SimpleNamespace(
-            probabilities=lambda texts: asked.append(texts) or np.array([table[text] for text in texts])
+            only_votes=False,
+            probabilities=lambda texts: asked.append(texts) or np.array([table[text] for text in texts]),
         )
 
     first = judge({"w": [0.9, 0.1, 0], "x": [0.2, 0.8, 0], "y": [0.2, 0.8, 0], "z": [0, 1, 0]})
     second = judge({"x": [0.05, 0.95, 0], "y": [0.7, 0.3, 0], "z": [0, 0.01, 0.99]})
-    assert verdicts([first, second], "wxyz", "aaaa", "abc") == [
+    assert verdicts([first, second], "wxyz", "aaaa", "abc", 0) == [
         Verdict("a", 0.9),
         Verdict("b", 0.8),
         Verdict("a", 0.7),
         Verdict("b", 0.01),
     ]
     assert asked[1] == ["x", "y", "z"]
+    assert verdicts([first, second], "xz", "aa", "abc", 0.9)[0] == Verdict("b", 0.8) and asked[3] == ["z"]
+    first.only_votes = True
+    assert verdicts([first, second], "x", "a", "abc", 0.9) == [Verdict("b", 0.95)]
+
+
+def test_a_zero_shot_judge_can_pass_the_floor_but_not_on_a_text_that_entails_nothing():
+    entailed = np.array([[0.995], [0.001], [0.01], [0.0]])
+    model = SimpleNamespace(labels=("entailment",), cached_probabilities=lambda pairs: entailed)
+    sure, unsure = ZeroShotJudge(model, ("good", "bad")).probabilities(["plain", "vague"]).max(1)
+    assert sure > 0.99 > Judging().floor and unsure < 0.7
+
+
+def test_a_garbled_word_of_many_tokens_is_not_fluent():
+    real = [example.text for example in load_dataset([], Config()).examples]
+    texts = ["The hotel was very good.", "The hotel was ghghghghghghghghghghghghghghgh good."]
+    assert checks.natural(texts, real, 0.9, find_model(Config().checks.fluency_model), Runtime()) == [True, False]
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ import numpy as np
 from advcommon.metrics import wilson
 from advcommon.records import Text
 from natadv.config import Judging
-from natadv.judges import Judge, WordJudge
+from natadv.judges import Judge
 
 CAUTION = 0.6
 """A threshold must reach the precision at the low end of this interval (80%, one-sided), not just on average."""
@@ -40,12 +40,12 @@ class Direction:
 
 
 def verdicts(
-    judges: Sequence[Judge], texts: Sequence[Text], predicted: Sequence[str], labels: Sequence[str]
+    judges: Sequence[Judge], texts: Sequence[Text], predicted: Sequence[str], labels: Sequence[str], floor: float
 ) -> list[Verdict]:
-    """Ask each judge in turn, for as long as all contradict the target with one label.
+    """Ask each judge in turn, for as long as all contradict the target with one label, at `floor` or more.
 
     A judge who sides with the target settles it. Otherwise the first verdict stands, at the least probability that
-    a judge gives it. The word judge only votes, since its probabilities are never high.
+    a judge gives it.
     """
     found: dict[int, Verdict] = {}
     open_rows, least = list(range(len(texts))), np.ones(len(texts))
@@ -59,9 +59,9 @@ def verdicts(
             else:
                 label = found[at].label
                 found[at] = Verdict(label, float(min(least[at], probabilities[labels.index(label)])))
-            if own == found[at].label != predicted[at]:
+            least[at] = 1 if judge.only_votes else found[at].confidence
+            if own == found[at].label != predicted[at] and least[at] >= floor:
                 open_rows.append(at)
-                least[at] = 1 if isinstance(judge, WordJudge) else found[at].confidence
     return [found[at] for at in range(len(texts))]
 
 
@@ -70,14 +70,13 @@ def calibrate(
 ) -> dict[tuple[str, str], Direction]:
     """For each direction, the lowest threshold at which the judges reach the precision."""
     directions = {}
-    floor = settings.floor if settings.threshold is None else settings.threshold
     for wrong, right in ((a, b) for a in labels for b in labels if a != b):
         rows = [
             (v.confidence, g == right)
             for v, p, g in zip(judged, predicted, gold, strict=True)
             if (p, v.label) == (wrong, right)
         ]
-        rows = sorted((row for row in rows if row[0] > floor), key=lambda row: -row[0])
+        rows = sorted((row for row in rows if row[0] > settings.least), key=lambda row: -row[0])
         hits = np.cumsum([0, *(hit for _, hit in rows)]).tolist()
         size, threshold = len(rows), settings.threshold
         if threshold is None:

@@ -47,7 +47,7 @@ def near_duplicates(texts: Sequence[Text], overlap: float) -> list[bool]:
 
 def natural(texts: Sequence[str], real: Sequence[str], share: float, ref: ModelRef, runtime: Runtime) -> list[bool]:
     """A proxy: whether each text is as fluent as `share` of the real texts nearest to it in length."""
-    ours, theirs = (np.array(map_rows("fluency/1", _surprisal, each, ref, runtime, size=256)) for each in (texts, real))
+    ours, theirs = (np.array(map_rows("fluency/2", _surprisal, each, ref, runtime, size=256)) for each in (texts, real))
     lengths = np.array([len(text.split()) for text in real])
     nearest = (np.argsort(abs(lengths - len(text.split())), kind="stable")[:NEIGHBOURS] for text in texts)
     return [
@@ -56,7 +56,9 @@ def natural(texts: Sequence[str], real: Sequence[str], share: float, ref: ModelR
 
 
 def _surprisal(texts: list[str], ref: ModelRef, runtime: Runtime) -> list[float]:
-    return surprisal([text.strip() for text in texts], ref, runtime).tolist()
+    """Per word. Per token, a garbled word hides behind its many pieces. An opening costs about two words more."""
+    totals = surprisal([text.strip() for text in texts], ref, runtime, total=True)
+    return (totals / [len(text.split()) + 2 for text in texts]).tolist()
 
 
 def _matches(texts: Sequence[Text], others: Sequence[Text], overlap: float) -> Iterator[list[int]]:

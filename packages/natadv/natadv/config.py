@@ -25,10 +25,14 @@ class Generator(Settings):
 
 
 class Decoding(Settings):
+    opposites: bool = Field(False, description="Ask only for the opposite of an NLI label, not for each other label")
+    familiar: int = Field(3, ge=0, description="Training texts that must use a key before it prompts the generator")
     top_k: int = Field(10, ge=1, description="Sample from this many tokens")
     temperature: float = Field(0.8, gt=0, description="Below 1 favours likelier tokens")
-    guidance: float = Field(3, ge=0, description="Weight of the requested label against the predicted one")
-    repeats: bool = Field(False, description="Let a sampled text repeat a token at once, or a pair of tokens at all")
+    guidance: float = Field(4, ge=0, description="Weight of the requested label against the predicted one")
+    plausible: float = Field(0.15, ge=0, le=1, description="Least chance of a token, as a share of the likeliest's")
+    variety: float = Field(3, ge=0, description="Penalty on an opening that other texts have taken")
+    repeats: bool = Field(False, description="Let a sampled text repeat its tokens freely")
     tokens: int = Field(64, ge=1, le=512, description="Most new tokens for a single text")
     pair_tokens: int = Field(48, ge=1, le=512, description="Most new tokens for a hypothesis")
     pair_beams: int = Field(1, ge=1, description="Above 1, hypotheses come from beam search, without guidance")
@@ -49,7 +53,7 @@ class Judging(Settings):
     rows: int = Field(3000, ge=1, description="Most calibration rows")
     label_map: dict[str, str] = Field({}, description="Data label to judge's label")
     pair_judges: Names = Field(
-        ("MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", "cross-encoder/nli-deberta-v3-large"),
+        ("MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"),
         description="The default judges of NLI pairs",
     )
     template: str = Field("This text is {label}.", description="The hypothesis, when an NLI model judges single texts")
@@ -58,6 +62,11 @@ class Judging(Settings):
     training: Training = Training(epochs=4, learning_rate=8e-5, batch_size=32)
     use_filter: bool = Field(False, description="Also require the class-conditioned MLM to favour the judged label")
     filter: Filter = Filter()
+
+    @property
+    def least(self) -> float:
+        """No verdict under this confidence can confirm a failure."""
+        return self.floor if self.threshold is None else self.threshold
 
 
 class Attack(Settings):

@@ -17,6 +17,7 @@ from advcommon.tables.read import Source, read_table
 from natadv.config import Config
 
 NLI = {"e": "entailment", "n": "neutral", "c": "contradiction"}
+DEV_NAMES = {"dev", "val", "valid", "validation"}
 CARVED = {"dev": 0.2, "test": 0.15}
 
 
@@ -73,8 +74,8 @@ def load_dataset(sources: Sequence[Source], config: Config, labelled: bool = Tru
     ]
     tables = [read_table(source, wanted) for source in found]
     examples: list[Example] = []
-    for number, table in enumerate(tables, 1):
-        read = _examples(table, config, labelled, f"{number}-" if len(tables) > 1 else "")
+    for number, (table, split) in enumerate(zip(tables, _splits_by_name(tables), strict=True), 1):
+        read = _examples(table, config, labelled, f"{number}-" if len(tables) > 1 else "", split)
         if labelled and (rows := [table.numbers[at] for at, example in enumerate(read) if example.label is None]):
             notes.append(
                 f"{table.source}: {len(rows)} of {len(read)} rows lack a label or a text and are left out "
@@ -99,7 +100,14 @@ def _expand(source: Source, config: Config) -> list[Source]:
     return list(found)
 
 
-def _examples(table: Table, config: Config, labelled: bool, prefix: str) -> list[Example]:
+def _splits_by_name(tables: Sequence[Table]) -> list[str | None]:
+    """Among several files, a name may say `test` or `dev`. Dev files are unsplit where no other could train."""
+    words = [set(re.split(r"[\W_]", Path(table.source).name.casefold())) for table in tables]
+    named = ["test" if "test" in name else "dev" if name & DEV_NAMES else None for name in words]
+    return [None if len(tables) == 1 or (split == "dev" and None not in named) else split for split in named]
+
+
+def _examples(table: Table, config: Config, labelled: bool, prefix: str, split: str | None) -> list[Example]:
     pair = columns.find(table, "pair", config.pair_column)
     pair = pair if any(columns.texts(table, pair)) else None
     first = columns.texts(table, columns.require(table, "premise" if pair else "text", config.text_column))
@@ -107,10 +115,8 @@ def _examples(table: Table, config: Config, labelled: bool, prefix: str) -> list
     label = (columns.require if labelled else columns.find)(table, "label", config.label_column)
     labels = _labels(columns.names(table, label), bool(pair), config)
     labels = [label if written(text).strip() else None for label, text in zip(labels, texts, strict=True)]
-    splits = columns.splits(table, columns.find(table, "split", config.split_column))
+    splits = [own or split for own in columns.splits(table, columns.find(table, "split", config.split_column))]
     path = Path(table.source)
-    if prefix and "test" in re.split(r"[\W_]", path.name.casefold()):
-        splits = [split or "test" for split in splits]
     by_folder = path.parent.name[1:] if re.fullmatch(r"R\d", path.parent.name) else ""
     rounds = [name or by_folder for name in columns.names(table, columns.find(table, "round"))]
     ids = columns.ids(table, columns.find(table, "id", config.id_column), prefix)

@@ -1,10 +1,13 @@
 """Write texts from prompts whose label is reversed (3.2).
 
 Departure: guidance. The top tokens are re-ranked by how much likelier they are under the requested label than under
-the one that the target predicted, because a generator left alone follows its keys and ignores its label.
+the one that the target predicted, because a generator left alone follows its keys and ignores its label. Guidance
+alone picks unlikely tokens and writes the same few texts, so it chooses among plausible tokens and shuns used openings.
 """
 
+import math
 import zlib
+from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -17,6 +20,10 @@ from advcommon.models.loading import load_model, load_tokenizer
 from advcommon.models.references import ModelRef
 from natadv.config import Decoding
 from natadv.prompts import MARKS, Prompt, encode
+
+Openings = Counter[tuple[int, ...]]
+SAID_BEFORE = 2
+"""Taken off the logit of a token that the text already holds, since guidance favours the same telling word again."""
 
 
 @dataclass(frozen=True)
@@ -42,13 +49,14 @@ def decode(requests: list[Request], ref: ModelRef, runtime: Runtime, settings: D
     asked = encode([request.prompt for request in requests], tokenizer)
     rivals = encode([replace(request.prompt, label=request.rival) for request in requests], tokenizer)
     random = torch.Generator().manual_seed(zlib.crc32(f"{seed} {requests[0].number}".encode()))
+    taken = Openings()
 
     def write(batch: list[int]) -> list[list[int]]:
         prompts = [asked[at] for at in batch]
         if pairs and settings.pair_beams > 1:
             return _beam_search(model, tokenizer, prompts, settings.pair_beams, limit)
         prompts += [rivals[at] for at in batch] if settings.guidance else []
-        return _sample(model, tokenizer, prompts, settings, limit, random)
+        return _sample(model, tokenizer, prompts, settings, limit, random, taken)
 
     budget = 6 * runtime.batch_tokens // (settings.pair_beams if pairs else 1)
     outputs = map_batches(write, range(len(requests)), [len(ids) + 32 for ids in asked], budget)
@@ -58,7 +66,13 @@ def decode(requests: list[Request], ref: ModelRef, runtime: Runtime, settings: D
 
 
 def _sample(
-    model: Any, tokenizer: Any, prompts: list[list[int]], settings: Decoding, limit: int, random: torch.Generator
+    model: Any,
+    tokenizer: Any,
+    prompts: list[list[int]],
+    settings: Decoding,
+    limit: int,
+    random: torch.Generator,
+    taken: Openings,
 ) -> list[list[int]]:
     """Top-k sampling, in which a finished text leaves the batch. With guidance, the second half are the rivals."""
     copies = 2 if settings.guidance else 1
@@ -76,14 +90,20 @@ def _sample(
         if not settings.repeats:
             for row, at in enumerate(active.tolist()):
                 said = outputs[at]
+                logits[row :: len(active), said] -= SAID_BEFORE
                 logits[row, said[-1:] + [b for a, b in pairwise(said) if a == said[-1]]] = -torch.inf
         top = logits[: len(active)].topk(settings.top_k)
         scores = top.values / settings.temperature
         if settings.guidance:  # each row's normaliser is the same for all its tokens, so logits will do
             scores = scores + settings.guidance * (top.values - logits[len(active) :].gather(1, top.indices))
-        chosen = top.indices.cpu().gather(1, torch.multinomial(scores.softmax(1).cpu(), 1, generator=random))
-        for at, token in zip(active.tolist(), chosen[:, 0].tolist(), strict=True):
-            outputs[at].append(token)
+            scores[top.indices[:, 0] == end, 1:] = -torch.inf  # or it would make a whole text ramble on
+        scores[(top.values - top.values[:, :1]).exp() < settings.plausible] = -torch.inf
+        noise = torch.empty(scores.shape).exponential_(generator=random).log()  # the best noisy score is a fair draw
+        for at, options, own in zip(
+            active.tolist(), top.indices.tolist(), (scores.cpu() - noise).tolist(), strict=True
+        ):
+            outputs[at].append(_next_token(outputs[at], dict(zip(options, own, strict=True)), taken, settings.variety))
+        chosen = torch.tensor([outputs[at][-1:] for at in active.tolist()])
         going = chosen[:, 0] != end
         if not going.any():
             break
@@ -95,6 +115,13 @@ def _sample(
         tokens, positions = chosen[going].repeat(copies, 1).to(model.device), positions[rows, -1:] + 1
         mask = torch.nn.functional.pad(mask[rows], (0, 1), value=1)
     return outputs
+
+
+def _next_token(said: list[int], scores: dict[int, float], taken: Openings, variety: float) -> int:
+    """The best token, after a penalty for the other texts that went on from here in the same way."""
+    token = max(scores, key=lambda token: scores[token] - variety * math.log1p(taken[*said, token]))
+    taken[*said, token] += 1
+    return token
 
 
 def _beam_search(model: Any, tokenizer: Any, prompts: list[list[int]], beams: int, limit: int) -> list[list[int]]:

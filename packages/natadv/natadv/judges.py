@@ -1,10 +1,10 @@
 """Judges: models, other than the target, that say what a text's label really is."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 import torch
@@ -33,14 +33,17 @@ from natadv.task import harmless_label
 from natadv.tuning import tune
 
 
-class Judge(Protocol):
+class Judge(ABC):
+    only_votes = False
+    """Whether its label counts, but not how sure it is."""
+
+    @abstractmethod
     def probabilities(self, texts: Sequence[Text]) -> np.ndarray:
         """(texts, the target's labels)."""
-        ...
 
 
 @dataclass(frozen=True)
-class ModelJudge:
+class ModelJudge(Judge):
     """Any classifier. `columns` gives, for each of the target's labels, its place among this model's."""
 
     model: Classifier
@@ -51,7 +54,7 @@ class ModelJudge:
 
 
 @dataclass(frozen=True)
-class ZeroShotJudge:
+class ZeroShotJudge(Judge):
     """An NLI model on single texts: which label's hypothesis does the text entail most?"""
 
     model: Classifier
@@ -60,16 +63,17 @@ class ZeroShotJudge:
     def probabilities(self, texts: Sequence[Text]) -> np.ndarray:
         pairs = [(str(text), hypothesis) for text in texts for hypothesis in self.hypotheses]
         entailed = self.model.cached_probabilities(pairs)[:, self.model.labels.index("entailment")]
-        # The constant leaves the judge unsure of a text that entails no label at all.
-        support = entailed.reshape(len(texts), len(self.hypotheses)) + 0.02
+        entailed = entailed.reshape(len(texts), len(self.hypotheses))
+        support = entailed + 0.02 * (1 - entailed.max(1, keepdims=True))  # unsure of a text that entails no label
         return support / support.sum(1, keepdims=True)
 
 
 @dataclass(frozen=True)
-class WordJudge:
+class WordJudge(Judge):
     """Logistic regression on words and word pairs. Too weak to judge alone, but its mistakes are not an encoder's."""
 
     folder: Path
+    only_votes = True  # its probabilities are never high
 
     def probabilities(self, texts: Sequence[Text]) -> np.ndarray:
         if not texts:

@@ -31,10 +31,10 @@ def note_truncation(run: Run, target: Classifier, dataset: Dataset) -> None:
     run.counts["truncated"] = run.counts.get("truncated", 0) + cut
 
 
-def reversed_labels(label: str, labels: tuple[str, ...]) -> list[str]:
-    """The labels to ask for in place of `label` (3.2): its opposite for NLI, or else each of the others."""
+def reversed_labels(label: str, labels: tuple[str, ...], opposites: bool) -> list[str]:
+    """The labels to ask for in place of `label`: each of the others, or with `opposites` its opposite in NLI (3.2)."""
     by_name = {fold_label(name): name for name in labels}
-    if set(by_name) == set(REVERSED_NLI):
+    if opposites and set(by_name) == set(REVERSED_NLI):
         return [by_name[REVERSED_NLI[fold_label(label)]]]
     return [other for other in labels if other != label]
 

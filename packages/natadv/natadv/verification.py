@@ -26,7 +26,7 @@ class Verifier:
     judges: list[Judge]
     directions: dict[tuple[str, str], Direction]
     filter: cmlm.ClassModel | None
-    training: list[Example]
+    known: list[Example]
     language_model: ModelRef
     config: Config
 
@@ -49,13 +49,12 @@ class Verifier:
         reject("duplicate", lambda rest: checks.near_duplicates(_texts(rest), 1))
         reject(
             "copy of training text",
-            lambda rest: checks.copies(_texts(rest), [e.text for e in self.training], limits.overlap),
+            lambda rest: checks.copies(_texts(rest), [e.text for e in self.known], limits.overlap),
         )
         reject("not fluent", lambda rest: [not candidate.extra["fluent"] for candidate in rest])
         rows = [at for at, candidate in enumerate(result) if not candidate.rejection]
-        judged = verdicts(
-            self.judges, [result[at].text for at in rows], [predicted[at] for at in rows], self.target.labels
-        )
+        texts, said = [result[at].text for at in rows], [predicted[at] for at in rows]
+        judged = verdicts(self.judges, texts, said, self.target.labels, self.config.judging.least)
         for at, verdict in zip(rows, judged, strict=True):
             result[at] = replace(result[at], judged=verdict.label, judge_confidence=verdict.confidence)
         reject("judge agrees with target", lambda rest: [c.judged == c.predicted for c in rest])
@@ -66,7 +65,7 @@ class Verifier:
         return [by_people(c) if c.human else replace(c, confirmed=not c.rejection) for c in result]
 
     def _natural(self, texts: list[str]) -> list[bool]:
-        real = [written(example.text) for example in self.training[:FLUENCY_ROWS]]
+        real = [written(example.text) for example in self.known[:FLUENCY_ROWS]]
         return checks.natural(texts, real, self.config.checks.natural, self.language_model, self.target.runtime)
 
     def _threshold(self, candidate: Candidate) -> float | None:
@@ -103,13 +102,13 @@ def fit_verifier(
         release_models()
         rows = parts.dev[: config.judging.rows]
         predicted = target.predict([example.text for example in rows])
-        judged = verdicts(judges, [example.text for example in rows], predicted, target.labels)
+        judged = verdicts(judges, [example.text for example in rows], predicted, target.labels, config.judging.least)
         directions = calibrate(
             judged, predicted, [str(example.label) for example in rows], target.labels, config.judging
         )
         release_models()
     run.counts["calibration_rows"] = len(rows)
-    return Verifier(target, judges, directions, label_filter, parts.train or parts.dev, models["fluency"], config)
+    return Verifier(target, judges, directions, label_filter, parts.dev + parts.train, models["fluency"], config)
 
 
 def log_ratios(rows: list[tuple[str, int]], model: cmlm.ClassModel) -> list[float]:

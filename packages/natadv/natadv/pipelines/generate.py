@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import chain, cycle, islice
 
 from advcommon.attribution.words import sides
@@ -11,6 +12,7 @@ from advcommon.models.classifier import Classifier
 from advcommon.models.loading import release_models
 from advcommon.models.references import ModelRef
 from advcommon.runs import Run
+from advcommon.text import folded_words
 from natadv.baselines.search import attack
 from natadv.candidates import Candidate
 from natadv.config import Config, Probe
@@ -53,7 +55,7 @@ def generate(run: Run, dataset: Dataset, models: Mapping[str, ModelRef], config:
 
 def natural_adversaries(run: Run, target: Classifier, parts: Parts, base: ModelRef, config: Config) -> list[Candidate]:
     with run.stage("probe"):
-        training, queries = _probe(_round_first(parts.train, config.probe), config.probe.rows, target, config)
+        training, queries = _probe(_training_pool(parts, config.probe), config.probe.rows, target, config)
     if len(training) < 2:
         raise InputError(f"{target.ref.name} gets almost every training row wrong. Check --label-map.")
     with run.stage("train"):
@@ -70,15 +72,15 @@ def natural_adversaries(run: Run, target: Classifier, parts: Parts, base: ModelR
     if not seeds:
         raise InputError(f"{target.ref.name} gets every held-out row wrong. Check --label-map.")
     with run.stage("decode"):
-        asks = _varied(
-            [(seed, label) for seed in seeds for label in reversed_labels(seed.predicted, target.labels)], config.count
-        )
+        seeds = _with_familiar_keys(seeds, [text for _, text in examples], config.decoding.familiar)
+        wanted = {said: reversed_labels(said, target.labels, config.decoding.opposites) for said in target.labels}
+        asks = _varied([(seed, label) for seed in seeds for label in wanted[seed.predicted]], config.count)
         requests = [
             Request(_prompt(seed, label, target, config), target.labels.index(seed.predicted), number)
             for number, (seed, label) in enumerate(asks)
         ]
         decoded = map_rows(
-            "decode/1", decode, requests, generator, target.runtime, config.decoding, config.seed, size=150
+            "decode/4", decode, requests, generator, target.runtime, config.decoding, config.seed, size=450
         )
     return [
         Candidate(
@@ -106,8 +108,23 @@ def _probe(
     return probed, asked + sum(p.explanation.queries for p in probed)
 
 
-def _round_first(examples: Sequence[Example], settings: Probe) -> list[Example]:
-    """The chosen round's rows. Others follow, to fill a sample that the round is too small for."""
+def _with_familiar_keys(seeds: Sequence[Probed], texts: Sequence[str], least: int) -> list[Probed]:
+    """The generator forces a word that it has seldom seen into a sentence where it makes no sense.
+
+    A word of the premise is in plain view. Seeds that lose all their keys are dropped, unless every seed does.
+    """
+    uses, kept = Counter(word for text in texts for word in set(folded_words(text))), list[Probed]()
+    for seed in seeds:
+        in_view = {word for premise in sides(seed.example.text)[:-1] for word in folded_words(premise)}
+        keys = [key for key in seed.keys if all(uses[w] >= least or w in in_view for w in folded_words(key))]
+        kept.append(replace(seed, keys=keys))
+    return [seed for seed in kept if seed.keys] or kept
+
+
+def _training_pool(parts: Parts, settings: Probe) -> list[Example]:
+    """The chosen round's rows, then others to fill a sample. Dev rows serve where the round has no train rows."""
+    in_train, in_dev = (any(e.round == settings.round for e in part) for part in (parts.train, parts.dev))
+    examples = parts.dev + parts.train if in_dev and not in_train else parts.train
     chosen = [example for example in examples if example.round == settings.round]
     others = [example for example in examples if example.round != settings.round]
     return chosen if chosen and settings.rows is None else chosen + others

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from advcommon.attribution.words import sides
 from advcommon.errors import InputError
 from advcommon.execution import cache
 from advcommon.metrics import bootstrap, macro_f1
@@ -50,7 +51,7 @@ def harden(
     )
     replayed = replayed[: round(settings.replay * len(failures))]
     training = [Example("", example.text, example.label) for example in [*failures, *replayed, *mentions]]
-    held_out = _unseen(run, held_out[: settings.test_rows], training)
+    held_out = _unseen(run, held_out[: settings.test_rows], training, failures)
     if not failures or not held_out:
         raise InputError(f"{given.source} leaves no rows to tune on, or none to test on. Pass more, or pass --test.")
     run.counts |= {
@@ -84,11 +85,14 @@ def _in_terms_of(run: Run, target: Classifier, dataset: Dataset | None, config: 
     return [replace(example, label=target.labels[own.labels.index(str(example.label))]) for example in examples]
 
 
-def _unseen(run: Run, held_out: list[Example], training: list[Example]) -> list[Example]:
+def _unseen(run: Run, held_out: list[Example], training: list[Example], failures: list[Example]) -> list[Example]:
+    """`generate` writes hypotheses for test premises, so a failure's premise counts as seen."""
+    premises = {failure.text[0] for failure in failures if not isinstance(failure.text, str)}
     seen = checks.copies([example.text for example in held_out], [example.text for example in training], 1)
-    if any(seen):
-        run.note(f"{sum(seen)} test rows repeat a row that was tuned on, and are left out of the figures.")
-    return [example for example, repeat in zip(held_out, seen, strict=True) if not repeat]
+    unseen = [e for e, repeat in zip(held_out, seen, strict=True) if not repeat and sides(e.text)[0] not in premises]
+    if lost := len(held_out) - len(unseen):
+        run.note(f"{lost} test rows repeat a row or a premise that was tuned on, and are left out of the figures.")
+    return unseen
 
 
 def _compare(

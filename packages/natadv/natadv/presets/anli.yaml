@@ -6,9 +6,11 @@ probe:
   rows: 1100
   longest: 70
   lime_samples: 32
-generator:
-  training: {epochs: 2}
+generator:  # slower than the default, and better at reading a long premise
+  model: HuggingFaceTB/SmolLM2-135M
+  layers: 15
+  training: {epochs: 2, learning_rate: 6.0e-4}
 judging:
-  rows: 2000
+  rows: 3200
 hardening:
   training: {learning_rate: 5.0e-6}

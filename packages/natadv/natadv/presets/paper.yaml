@@ -6,5 +6,7 @@ generator:
   model: openai-community/gpt2
   layers: null
   training: {epochs: 10, learning_rate: 2.0e-4, batch_size: 16, patience: 1}
-decoding: {top_k: 10, temperature: 1, guidance: 0, repeats: true, tokens: 150, pair_tokens: 500, pair_beams: 10}
+decoding:
+  {opposites: true, familiar: 0, top_k: 10, temperature: 1, guidance: 0, plausible: 0, variety: 0, repeats: true,
+   tokens: 150, pair_tokens: 500, pair_beams: 10}
 hardening: {replay: 0, mentions: 0}
