@@ -19,12 +19,9 @@ steps:
     options: {data: $generate/failures.jsonl, target: cross-encoder/nli-MiniLM2-L6-H768}
   harden:
     command: natadv harden
-    options: &tuning
+    options:
       config: anli
       data: $generate/failures.jsonl
       replay: $data/snli/train_sample.csv
       test: $data/snli/snli_1.0_test_hard.jsonl.gz
       set: {hardening.examples: 150}
-  anli:
-    command: natadv harden
-    options: {<<: *tuning, test: [$data/anli/R1/test.jsonl, $data/anli/R2/test.jsonl, $data/anli/R3/test.jsonl]}

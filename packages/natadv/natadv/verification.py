@@ -32,7 +32,7 @@ class Verifier:
 
     def verify(self, candidates: Sequence[Candidate]) -> list[Candidate]:
         """Each candidate, confirmed or with the first reason to reject it."""
-        limits = self.config.checks
+        limits, least = self.config.checks, self.config.judging.least
         predicted = self.target.predict([candidate.text for candidate in candidates])
         fluent = self._natural([written(candidate.text) for candidate in candidates])
         result = [
@@ -54,12 +54,12 @@ class Verifier:
         reject("not fluent", lambda rest: [not candidate.extra["fluent"] for candidate in rest])
         rows = [at for at, candidate in enumerate(result) if not candidate.rejection]
         texts, said = [result[at].text for at in rows], [predicted[at] for at in rows]
-        judged = verdicts(self.judges, texts, said, self.target.labels, self.config.judging.least)
+        judged = verdicts(self.judges, texts, said, self.target.labels, least)
         for at, verdict in zip(rows, judged, strict=True):
             result[at] = replace(result[at], judged=verdict.label, judge_confidence=verdict.confidence)
         reject("judge agrees with target", lambda rest: [c.judged == c.predicted for c in rest])
+        reject("judge unsure", lambda rest: [(c.judge_confidence or 0) < (self._threshold(c) or least) for c in rest])
         reject("precision out of reach", lambda rest: [self._threshold(c) is None for c in rest])
-        reject("judge unsure", lambda rest: [(c.judge_confidence or 0) < (self._threshold(c) or 0) for c in rest])
         reject("likelihood ratio", self._filtered)
         reject("near-duplicate", lambda rest: checks.near_duplicates(_texts(rest), limits.overlap))
         return [by_people(c) if c.human else replace(c, confirmed=not c.rejection) for c in result]
