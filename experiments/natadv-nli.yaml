@@ -1,13 +1,15 @@
 # NaturalAdversaries' Table 2 for NLI. It trains on ANLI's folder, whichever splits that holds, plus SNLI.
+# The attacks confirm too few failures to tune on, so they give all 150 attacked texts, with their sources' labels.
 vary:
   recipe:
-    - {recipe: ig, method: natadv, attribution: ig, count: 1800}
-    - {recipe: textfooler, method: textfooler, attribution: null, count: 150}
-    - {recipe: hotflip, method: hotflip, attribution: null, count: 150}
-    - {recipe: lime, method: natadv, attribution: lime, count: 900}
+    - {recipe: ig, method: natadv, attribution: ig, count: 1800, rows: failures.label}
+    - {recipe: textfooler, method: textfooler, attribution: null, count: 150, rows: candidates.requested}
+    - {recipe: hotflip, method: hotflip, attribution: null, count: 150, rows: candidates.requested}
+    - {recipe: lime, method: natadv, attribution: lime, count: 900, rows: failures.label}
 steps:
   generate:
     command: natadv generate
+    rows: $rows
     options:
       config: anli
       data: [$data/anli, $data/snli/train_sample.csv]
@@ -21,7 +23,7 @@ steps:
     command: natadv harden
     options:
       config: anli
-      data: $generate/failures.jsonl
+      data: $generate_rows
       replay: $data/snli/train_sample.csv
       test: $data/snli/snli_1.0_test_hard.jsonl.gz
       set: {hardening.examples: 150}

@@ -21,11 +21,13 @@ class Step(Settings):
 
     Text in them may use `$data`, any name that the grid varies, and the name of an earlier step for its folder.
     `table` names an output table whose rows are the results; otherwise they are the run's figures.
+    `rows` is `table.column`: later steps get that output table, labelled by that column, as `$STEP_rows`.
     """
 
     command: str
     options: dict[str, Any] = {}  # noqa: RUF012
     table: str | None = None
+    rows: str | None = None
 
 
 class Grid(Settings):
@@ -59,6 +61,9 @@ def run_grid(path: Path, data: Path, out: Path) -> list[Row]:
                     raise InputError(f"{path}: step '{name}' must run a maplag or natadv command.")
                 result = getattr(import_module(package), verb.replace(" ", "_"))(**fill(step.options, names))
                 names[name] = str(result.folder)
+                if step.rows:
+                    table, column = fill(step.rows, names).split(".")
+                    names[f"{name}_rows"] = result.tables[table].assign(label=result.tables[table][column])
                 found = (
                     result.tables[step.table].to_dict("records")
                     if step.table

@@ -58,6 +58,16 @@ def test_a_grid_runs_each_combination_as_a_nested_run(tmp_path):
     )
 
 
+def test_a_grid_hands_on_a_table_labelled_by_another_column(tmp_path):
+    target = "target: 'python:support:by_keywords'"
+    (file := tmp_path / "relabel.yaml").write_text(
+        f"steps:\n  first: {{command: natadv verify, rows: candidates.predicted, options: {{{target}}}}}\n"
+        f"  second: {{command: natadv evaluate, options: {{data: $first_rows, {target}}}}}\n"
+    )
+    first, second = grid.run_grid(file, tmp_path, tmp_path / "results.csv")
+    assert first["count.failures"] > 0 and (second["count.rows"], second["accuracy"]) == (32, 1)
+
+
 def test_the_committed_grids_are_valid():
     grids = [grid.Grid.model_validate(read_yaml(path)) for path in (ROOT / "experiments").glob("*.yaml")]
     assert {step.command.split()[0] for each in grids for step in each.steps.values()} == {"maplag", "natadv"}
