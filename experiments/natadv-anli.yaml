@@ -3,7 +3,7 @@
 steps:
   generate:
     command: natadv generate
-    options: {config: anli, data: [$data/anli, $data/snli/train_sample.csv], count: 1800}
+    options: {config: anli, data: [$data/anli, $data/snli/train_sample.csv], count: 1500}
   harden:
     command: natadv harden
     options:

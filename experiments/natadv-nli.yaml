@@ -2,7 +2,7 @@
 # The attacks confirm too few failures to tune on, so they give all 150 attacked texts, with their sources' labels.
 vary:
   recipe:
-    - {recipe: ig, method: natadv, attribution: ig, count: 1800, rows: failures.label}
+    - {recipe: ig, method: natadv, attribution: ig, count: 1500, rows: failures.label}
     - {recipe: textfooler, method: textfooler, attribution: null, count: 150, rows: candidates.requested}
     - {recipe: hotflip, method: hotflip, attribution: null, count: 150, rows: candidates.requested}
     - {recipe: lime, method: natadv, attribution: lime, count: 900, rows: failures.label}

@@ -8,6 +8,7 @@ vary:
       set:
         probe.mistakes: false
         decoding: {familiar: 0, temperature: 1, guidance: 0, plausible: 0, variety: 0, repeats: true, tokens: 150}
+    - {recipe: relearning, set: {relearn_after: 225}}
     - {recipe: random keys, set: {probe.keys: random}}
 steps:
   generate:

@@ -7,6 +7,7 @@ from support import NLI, REVIEWS, SENTIMENT, by_keywords, command, fitted_pipeli
 from transformers import pipeline
 
 import natadv
+from natadv import adversaries
 from natadv.candidates import COLUMNS
 
 
@@ -36,6 +37,16 @@ def test_generate_confirms_only_on_the_judges_word(generated):
 def test_asking_for_more_does_not_train_again(generated, monkeypatch):
     monkeypatch.setattr("natadv.generator.train", None)
     assert len(natadv.generate(count=110).table) == 110
+
+
+def test_a_generator_relearns_from_its_confirmed_failures_alone(generated, monkeypatch):
+    taught, fit = [], adversaries.fit_generator
+    monkeypatch.setattr(adversaries, "fit_generator", lambda rows, *rest: taught.append(rows) or fit(rows, *rest))
+    table = natadv.generate(count=130, set={"relearn_after": 100}).table
+    first, second = ({text for _, text in rows} for rows in taught)
+    assert second - first == set(table[:100].query("confirmed").text) != set()
+    assert table.id.tolist() == [f"c{number}" for number in range(1, 131)]
+    assert table.query("confirmed").text.str.casefold().is_unique
 
 
 def test_verify_confirms_real_failures(verified):

@@ -9,6 +9,7 @@ from advcommon.config import Training
 from advcommon.models.device import Runtime
 from advcommon.models.references import find_model
 from natadv import checks
+from natadv.adversaries import _training_pool, _with_familiar_keys
 from natadv.calibration import Verdict, calibrate, verdicts
 from natadv.config import Config, Decoding, Generator, Judging, Probe
 from natadv.datasets import Example, Parts, load_dataset, partition
@@ -16,7 +17,6 @@ from natadv.decoding import Request, decode
 from natadv.generator import fit_generator, text_losses, training_rows, with_control_tokens
 from natadv.judges import ZeroShotJudge
 from natadv.patterns import patterns
-from natadv.pipelines.generate import _training_pool, _with_familiar_keys
 from natadv.probe import Probed
 from natadv.prompts import Prompt, encode
 from natadv.task import harmless_label, reversed_labels

@@ -19,13 +19,16 @@ from natadv.config import Config
 from natadv.datasets import load_dataset, partition
 
 FILES = {"dynahate": ["dynahate/dynahate.csv.gz"], "anli": ["anli", "snli/train_sample.csv"]}
-ONE_OFF, EACH = ("probe", "train"), ("seeds", "decode", "attack", "verify")
+ONE_OFF, EACH = ("probe", "train"), ("seeds", "relearn", "decode", "attack", "verify")
 
 
 def failures(data: Path, preset: str, count: int, attacked: int, held_out: int) -> Iterator[Row]:
-    """One judge and one set of checks serve every method, so fitting and calibrating it is charged to none."""
+    """One judge and one set of checks serve every method, so fitting and calibrating it is charged to none.
+
+    A judge that is already fitted is reused.
+    """
     given: dict[str, Any] = {"config": preset, "data": [str(data / file) for file in FILES[preset]]}
-    with cold_cache():
+    with cold_cache(but=("judge", "word-judge")):
         seconds, peak = command("natadv", "generate", given | {"count": 150, "out": "first"})
         first = json.loads(Path("first/summary.json").read_bytes())
         yield {

@@ -66,7 +66,8 @@ def generate(
     if config.method == "textfooler":
         vectors = config.attack.vectors
         models["substitutes"] = find_vectors(vectors) if vectors else find_model(config.attack.masked_model)
-    own = ("attribution", "explain", "generator", "decoding") if config.method == "natadv" else ("attack",)
+    generating = ("attribution", "explain", "generator", "decoding", "relearn_after")
+    own = generating if config.method == "natadv" else ("attack",)
     uses = (*VERIFYING, "count", "method", "probe", *own)
     with runs.start("natadv generate", config, uses, dataset.tables, models, dataset.notes) as run:
         from natadv.pipelines import generate

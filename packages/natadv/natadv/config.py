@@ -106,6 +106,9 @@ class Config(Shared):
     attribution: Literal["ig", "lime"] | None = Field(None, description="Empty means IG, or LIME for a function")
     method: Literal["natadv", "textfooler", "hotflip"] = Field("natadv", description="How candidates are made")
     count: int = Field(150, ge=1, le=1_000_000, description="Candidates to make")
+    relearn_after: int | None = Field(
+        None, ge=1, description="Tune the generator on its failures after this many candidates, and as they double"
+    )
     calibration: Names = Field((), description="Labelled rows that fit and calibrate the judge, for `verify`")
     replay: Names = Field((), description="Original training rows, for `harden`")
     test: Names = Field((), description="Held-out rows, for `harden`")

@@ -158,6 +158,15 @@ def shuffled(examples: Sequence[Example], seed: int) -> list[Example]:
     return [examples[at] for at in np.random.default_rng(seed).permutation(len(examples))]
 
 
+def short_first(examples: Sequence[Example], limit: int | None) -> list[Example]:
+    """Rows within the word limit, in their own order, then the longer ones from the shortest up."""
+
+    def words(example: Example) -> int:
+        return len((example.text if isinstance(example.text, str) else " ".join(example.text)).split())
+
+    return sorted(examples, key=lambda example: max(limit, words(example)) if limit else 0)
+
+
 def partition(examples: Sequence[Example], seed: int, needs: Sequence[str] = ("dev", "test")) -> Parts:
     """The data's own splits. A needed one that it lacks is carved out of train, keeping equal texts together."""
     absent = [part for part in needs if all(example.split != part for example in examples)]

@@ -44,6 +44,8 @@ def with_control_tokens(ref: ModelRef, labels: Sequence[str], runtime: Runtime, 
     tokenizer = new_tokenizer(ref)
     model = new_model(ref, "ModelForCausalLM", runtime.exact)
     tokens = control_tokens(labels)
+    if tokens.keys() <= tokenizer.get_vocab().keys():
+        return model, tokenizer
     seeds = tokenizer(list(tokens.values()), add_special_tokens=False).input_ids
     tokenizer.add_tokens(list(tokens), special_tokens=True)
     table = model.resize_token_embeddings(len(tokenizer), mean_resizing=False).weight.data

@@ -30,8 +30,8 @@ class Verifier:
     language_model: ModelRef
     config: Config
 
-    def verify(self, candidates: Sequence[Candidate]) -> list[Candidate]:
-        """Each candidate, confirmed or with the first reason to reject it."""
+    def verify(self, candidates: Sequence[Candidate], earlier: Sequence[Candidate] = ()) -> list[Candidate]:
+        """Each candidate, confirmed or with the first reason to reject it. None may repeat an `earlier` one."""
         limits, least = self.config.checks, self.config.judging.least
         predicted = self.target.predict([candidate.text for candidate in candidates])
         fluent = self._natural([written(candidate.text) for candidate in candidates])
@@ -46,7 +46,7 @@ class Verifier:
             for at, failed in zip(rows, test([result[at] for at in rows]), strict=True):
                 result[at] = replace(result[at], rejection=reason) if failed else result[at]
 
-        reject("duplicate", lambda rest: checks.near_duplicates(_texts(rest), 1))
+        reject("duplicate", lambda rest: _repeats(rest, [c for c in earlier if c.rejection != "cut off"], 1))
         reject(
             "copy of training text",
             lambda rest: checks.copies(_texts(rest), [e.text for e in self.known], limits.overlap),
@@ -61,7 +61,7 @@ class Verifier:
         reject("judge unsure", lambda rest: [(c.judge_confidence or 0) < (self._threshold(c) or least) for c in rest])
         reject("precision out of reach", lambda rest: [self._threshold(c) is None for c in rest])
         reject("likelihood ratio", self._filtered)
-        reject("near-duplicate", lambda rest: checks.near_duplicates(_texts(rest), limits.overlap))
+        reject("near-duplicate", lambda rest: _repeats(rest, [c for c in earlier if c.confirmed], limits.overlap))
         return [by_people(c) if c.human else replace(c, confirmed=not c.rejection) for c in result]
 
     def _natural(self, texts: list[str]) -> list[bool]:
@@ -114,6 +114,10 @@ def fit_verifier(
 def log_ratios(rows: list[tuple[str, int]], model: cmlm.ClassModel) -> list[float]:
     likelihoods = model.log_likelihoods([(text, (0, len(text))) for text, _ in rows])
     return cmlm.log_ratios(likelihoods, [label for _, label in rows]).tolist()
+
+
+def _repeats(candidates: list[Candidate], earlier: list[Candidate], overlap: float) -> list[bool]:
+    return checks.near_duplicates(_texts(earlier + candidates), overlap)[len(earlier) :]
 
 
 def _texts(candidates: Sequence[Candidate]) -> list[Text]:

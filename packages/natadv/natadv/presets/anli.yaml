@@ -1,9 +1,11 @@
 # ANLI as published: pass its folder, which holds R1, R2 and R3.
 target: cross-encoder/nli-deberta-v3-small
 files: "R[123]/*.jsonl"
+relearn_after: 300
 probe:
   round: "3"
   rows: 1100
+  seeds: 600
   longest: 70
   lime_samples: 32
 generator:  # slower than the default, and better at reading a long premise

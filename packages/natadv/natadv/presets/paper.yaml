@@ -1,5 +1,6 @@
 # NaturalAdversaries to the letter; add it after `dynahate` or `anli`. It takes many hours on a CPU.
 precision: fp32
+relearn_after: null
 explain: {both_texts: true, settle: false, steps: 50, samples: 2000, features: 20}
 probe: {rows: null, seeds: null, longest: null, ig_steps: 50, lime_samples: 2000, mistakes: false}
 generator:
