@@ -66,6 +66,14 @@ def test_a_fitted_judge_confirms_nothing_when_it_cannot_show_its_precision(tiny_
     assert (result.folder / "failures.jsonl").read_text() == ""
 
 
+def test_verify_reuses_the_judge_that_generate_fitted(tiny_masked, monkeypatch):
+    options = {"target": by_keywords, "set": {"judging.encoder": tiny_masked}}
+    made = natadv.generate(REVIEWS, method="textfooler", count=4, **options)
+    monkeypatch.setattr("natadv.judges.tune", None)
+    again = natadv.verify(made.folder / "candidates.jsonl", calibration=REVIEWS, **options)
+    assert again.table.rejection.tolist() == made.table.rejection.tolist()
+
+
 def test_the_target_cannot_judge_itself_and_functions_have_no_gradients():
     with pytest.raises(natadv.InputError, match="cannot judge itself"):
         natadv.verify(judge=SENTIMENT)

@@ -35,9 +35,7 @@ def verify(run: Run, given: Dataset, calibration: Dataset, models: Mapping[str, 
         candidates.append(replace(candidate, human=human, requested=requested, rejection=lasting))
     # A judge that is not fitted here needs no training rows, so all the unsplit rows can calibrate it.
     unsplit = "encoder" not in models and not any(example.split for example in examples)
-    parts = (
-        Parts([], shuffled(examples, config.seed), []) if unsplit else partition(examples, config.seed, needs=["dev"])
-    )
+    parts = Parts([], shuffled(examples, config.seed), []) if unsplit else partition(examples, config.seed)
     if not parts.train and "encoder" in models:
         raise InputError(f"{calibration.source} has no train rows to fit a judge on. Add some, or pass --judge.")
     verifier = fit_verifier(run, target, parts, models, config)
