@@ -31,7 +31,7 @@ CASES: dict[str, Callable[[Path], Iterator[Row]]] = {
     "generator-sst2": partial(generation, task="sst2", count=300),
     "cluster": partial(cluster, prompt="5", size=0.5),
     "failures-dynahate": partial(failures, preset="dynahate", count=900, attacked=100, held_out=1500),
-    "failures-anli": partial(failures, preset="anli", count=900, attacked=100, held_out=1000),
+    "failures-anli": partial(failures, preset="anli", count=600, attacked=80, held_out=1000),
     "essay-commands": essay_commands,
     "classifier-commands": classifier_commands,
     "threshold": partial(new_threshold, prompt="5", size=0.1),

@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -44,11 +45,8 @@ def harden(
         )
     failures = shuffled(failures, config.seed)[: settings.examples]
     harmless = None if given.pairs else harmless_label(target.labels, config)
-    mentions = (
-        harmless_mentions(harmless, "teach", config.seed)[: round(settings.mentions * len(failures))]
-        if harmless
-        else []
-    )
+    taught = harmless_mentions(harmless, "teach", config.seed) if harmless else []
+    mentions = list(islice(cycle(taught), round(settings.mentions * len(failures))))
     replayed = replayed[: round(settings.replay * len(failures))]
     training = [Example("", example.text, example.label) for example in [*failures, *replayed, *mentions]]
     held_out = _unseen(run, held_out[: settings.test_rows], training, failures)
