@@ -166,8 +166,8 @@ def test_harden_never_tests_on_the_premise_of_a_failure(tiny_classifier):
 
 def test_harmless_mentions_keep_their_share_when_more_are_wanted_than_exist(tiny_classifier):
     rows = [{"text": "A dull play.", "label": "negative"}, {"text": "A fine play.", "label": "positive"}]
-    settings = {"harmless_label": "positive", "hardening.mentions": 400, "hardening.training.epochs": 1}
-    assert natadv.harden(rows, test=REVIEWS, target=tiny_classifier, set=settings).counts["mentions"] == 800
+    settings = {"harmless_label": "positive", "hardening.mentions": 1000, "hardening.training.epochs": 1}
+    assert natadv.harden(rows, test=REVIEWS, target=tiny_classifier, set=settings).counts["mentions"] == 2000
 
 
 def test_a_scikit_learn_pipeline_goes_through_every_command_that_needs_no_gradients(tiny_causal):

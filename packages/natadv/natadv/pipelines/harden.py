@@ -45,7 +45,7 @@ def harden(
         )
     failures = shuffled(failures, config.seed)[: settings.examples]
     harmless = None if given.pairs else harmless_label(target.labels, config)
-    taught = harmless_mentions(harmless, "teach", config.seed) if harmless else []
+    taught = harmless_mentions(harmless, "harden", config.seed) if harmless else []
     mentions = list(islice(cycle(taught), round(settings.mentions * len(failures))))
     replayed = replayed[: round(settings.replay * len(failures))]
     training = [Example("", example.text, example.label) for example in [*failures, *replayed, *mentions]]
