@@ -1,10 +1,15 @@
+import os
+import time
+
 import pytest
 from distributed import LocalCluster
-from support import command
+from support import ESSAYS, by_length, command
 from workloads import squares, squares_but_die_once
 
+import maplag
 import natadv
-from advcommon.execution import cache, cluster
+from advcommon import InputError
+from advcommon.execution import cache, cluster, upkeep
 from advcommon.execution.shards import map_rows, text_chunks
 
 
@@ -53,6 +58,51 @@ def test_the_cache_can_be_seen_and_cleared_without_touching_other_files(tmp_path
     assert "2.0 MB  stage" in command("maplag", "cache").stdout
     assert "stage" not in command("natadv", "cache", "--clear").stdout.split(", at")[0]
     assert mine.exists()
+
+
+def aged_entries():
+    """Four entries of 1 MB, from the oldest to the newest."""
+    made = [cache.folder("stage", name, lambda new, _: (new / "weights").write_bytes(bytes(10**6))) for name in "ab"]
+    for name in "cd":
+        cache.save(path := cache.root() / "stage" / name, bytes(10**6))
+        made.append(path)
+    for hours, path in zip((4, 3, 2, 1), made, strict=True):
+        os.utime(path, (time.time() - 3600 * hours,) * 2)
+    return made
+
+
+@pytest.mark.parametrize(("limit", "kept"), [("0.0025", "cd"), ("0.0035", "bcd"), ("0", ""), ("inf", "abcd")])
+def test_a_run_deletes_the_entries_used_longest_ago(cold, monkeypatch, limit, kept):
+    entries = aged_entries()
+    monkeypatch.setenv("ADVCOMMON_CACHE_GB", limit)
+    maplag.score(by_length, ESSAYS)
+    assert "".join(path.name for path in entries if path.exists()) == kept
+
+
+def test_what_a_live_run_has_used_is_spared_but_not_what_a_killed_one_has(cold, monkeypatch):
+    entries, now = aged_entries(), time.time()
+    monkeypatch.setenv("ADVCOMMON_CACHE_GB", "0")
+    (cache.locks() / "0.killed.run").touch()
+    with monkeypatch.context() as earlier:
+        earlier.setattr(time, "time", lambda: now - 5400)
+        (other := upkeep.within_limit()).__enter__()
+    with upkeep.within_limit():
+        cache.folder("stage", "a", None)
+        cache.load(entries[2])
+    assert [path.name for path in entries if path.exists()] == ["a", "c", "d"]
+    other.__exit__(None, None, None)
+
+
+def test_a_failed_run_deletes_nothing_and_a_bad_limit_is_refused(cold, monkeypatch):
+    entries = aged_entries()
+    monkeypatch.setenv("ADVCOMMON_CACHE_GB", "0")
+    with pytest.raises(KeyboardInterrupt), upkeep.within_limit():
+        raise KeyboardInterrupt
+    for limit in ("10GB", "-1", "nan"):
+        monkeypatch.setenv("ADVCOMMON_CACHE_GB", limit)
+        with pytest.raises(InputError, match="number of gigabytes"):
+            maplag.score(by_length, ESSAYS)
+    assert all(path.exists() for path in entries)
 
 
 def test_a_cluster_survives_a_killed_worker_and_gives_the_same_file(tmp_path, monkeypatch, tiny_classifier):

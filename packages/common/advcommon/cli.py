@@ -102,11 +102,11 @@ def program(package: str, summary: str, first_command: str) -> click.Group:
     @click.option("--clear", is_flag=True, help="Delete every cached result and fitted model.")
     def cache(clear: bool) -> None:
         """Show the size of the cache, or clear it."""
-        from advcommon.execution import cache
+        from advcommon.execution import cache, upkeep
 
         if clear:
-            cache.clear()
-        sizes = cache.sizes()
+            upkeep.clear()
+        sizes = upkeep.sizes()
         for stage, size in [*sizes.items(), (f"in all, at {cache.root()}", sum(sizes.values()))]:
             click.echo(f"{size / 1e6:10.1f} MB  {stage}")
 

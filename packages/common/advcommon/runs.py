@@ -14,7 +14,7 @@ import yaml
 
 from advcommon import outputs, progress
 from advcommon.config import FORMAT_VERSION, Shared, flatten
-from advcommon.execution import cache, cluster
+from advcommon.execution import cache, cluster, upkeep
 from advcommon.models.references import ModelRef
 from advcommon.records import Result, Row, Table
 from advcommon.report.blocks import Block
@@ -96,6 +96,7 @@ def start(
     started = time.perf_counter()
     with (
         progress.quietly(config.quiet),
+        upkeep.within_limit(),
         cache.lock(f"run {folder}"),
         tracked(package, _name(verb, config, used), tags) as log,
     ):

@@ -38,9 +38,13 @@ def folder_digests(folder: Path) -> dict[str, str]:
     return {path.relative_to(folder).as_posix(): file_digest(path) for path in files}
 
 
+def locks() -> Path:
+    (path := root().parent / "locks").mkdir(exist_ok=True)
+    return path
+
+
 def lock(key: str) -> FileLock:
-    (locks := root().parent / "locks").mkdir(exist_ok=True)
-    return FileLock(locks / f"{digest(key)}.lock")
+    return FileLock(locks() / f"{digest(key)}.lock")
 
 
 def write_atomically(path: Path, *content: bytes) -> None:
@@ -61,6 +65,7 @@ def save(path: Path, content: bytes) -> None:
 def load(path: Path) -> bytes | None:
     """What `save` stored, or None if it is missing or damaged."""
     try:
+        os.utime(path)  # the entries used longest ago are the first to go
         with path.open("rb") as file:
             checksum, content = file.read(32), file.read()
     except FileNotFoundError:
@@ -87,6 +92,7 @@ def folder(stage: str, key: str, build: Callable[[Path, Path], object]) -> Path:
     partial, checkpoint = final.with_suffix(".partial"), final.with_suffix(".checkpoint")
     with lock(str(final)):
         if (final / MANIFEST).is_file() and (final / MANIFEST).read_bytes() == _manifest(final):
+            os.utime(final)
             return final
         for stale in (final, partial):
             shutil.rmtree(stale, ignore_errors=True)
@@ -103,13 +109,3 @@ def folder(stage: str, key: str, build: Callable[[Path, Path], object]) -> Path:
 
 def _manifest(path: Path) -> bytes:
     return json.dumps(folder_digests(path)).encode()
-
-
-def sizes() -> dict[str, int]:
-    """Bytes per stage."""
-    stages = sorted(path for path in root().iterdir() if path.is_dir())
-    return {stage.name: sum(file.stat().st_size for file in stage.rglob("*") if file.is_file()) for stage in stages}
-
-
-def clear() -> None:
-    shutil.rmtree(root())
