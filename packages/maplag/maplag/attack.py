@@ -3,7 +3,7 @@
 It works under the same guards as the paper's untargeted attack, but weighs more fills, and may edit every sentence.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,12 +43,11 @@ class Victims:
         return {kind: abs(scorer.raw([new.text for new in made]) - before).mean() for kind, made in attacks.items()}
 
 
-def victims(essays: list[Essay], fit: Callable[[Config], Rewriter], config: Config, run: Run) -> Victims:
+def victims(essays: list[Essay], rewriter: Rewriter, attacker: Rewriter, budget: int, run: Run) -> Victims:
     """The untargeted attack is the paper's: one rewrite of each essay, or the essay itself where none passes."""
-    rewriter, attacker = fit(config), fit(widened(config))
     with run.stage("attack"):
         made = {new.source.id: new for new in rewrite(essays, len(essays), rewriter, 1, set()).made}
-    return Victims(essays, [made.get(e.id, Rewrite(e, [], 0)) for e in essays], attacker, config.audit.queries)
+    return Victims(essays, [made.get(e.id, Rewrite(e, [], 0)) for e in essays], attacker, budget)
 
 
 def widened(config: Config) -> Config:

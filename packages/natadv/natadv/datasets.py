@@ -7,9 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib.resources import files
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
+from advcommon.attribution.words import sides
 from advcommon.errors import InputError, listing
 from advcommon.records import Row, Table, Text
 from advcommon.tables import columns
@@ -17,8 +19,8 @@ from advcommon.tables.read import Source, read_table
 from natadv.config import Config
 
 NLI = {"e": "entailment", "n": "neutral", "c": "contradiction"}
-DEV_NAMES = {"dev", "val", "valid", "validation"}
 CARVED = {"dev": 0.2, "test": 0.15}
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -102,8 +104,9 @@ def _expand(source: Source, config: Config) -> list[Source]:
 
 def _splits_by_name(tables: Sequence[Table]) -> list[str | None]:
     """Among several files, a name may say `test` or `dev`. Dev files are unsplit where no other could train."""
-    words = [set(re.split(r"[\W_]", Path(table.source).name.casefold())) for table in tables]
-    named = ["test" if "test" in name else "dev" if name & DEV_NAMES else None for name in words]
+    words = [re.split(r"[\W_]", Path(table.source).name.casefold()) for table in tables]
+    said = [set(map(columns.SPLITS.get, name)) for name in words]
+    named = ["test" if "test" in splits else "dev" if "dev" in splits else None for splits in said]
     return [None if len(tables) == 1 or (split == "dev" and None not in named) else split for split in named]
 
 
@@ -154,17 +157,17 @@ def with_written(text: Text, new: str) -> Text:
     return new if isinstance(text, str) else (text[0], new)
 
 
-def shuffled(examples: Sequence[Example], seed: int) -> list[Example]:
-    return [examples[at] for at in np.random.default_rng(seed).permutation(len(examples))]
+def word_count(text: Text) -> int:
+    return sum(len(part.split()) for part in sides(text))
+
+
+def shuffled(items: Sequence[Item], seed: int) -> list[Item]:
+    return [items[at] for at in np.random.default_rng(seed).permutation(len(items))]
 
 
 def short_first(examples: Sequence[Example], limit: int | None) -> list[Example]:
     """Rows within the word limit, in their own order, then the longer ones from the shortest up."""
-
-    def words(example: Example) -> int:
-        return len((example.text if isinstance(example.text, str) else " ".join(example.text)).split())
-
-    return sorted(examples, key=lambda example: max(limit, words(example)) if limit else 0)
+    return sorted(examples, key=lambda example: max(limit, word_count(example.text)) if limit else 0)
 
 
 def partition(examples: Sequence[Example], seed: int, needs: Sequence[str] = ("dev", "test")) -> Parts:

@@ -27,7 +27,7 @@ from advcommon.models.references import ModelRef, folder_ref
 from advcommon.records import Text
 from advcommon.text import folded_words
 from natadv.config import Config, Judging
-from natadv.datasets import Example, shuffled
+from natadv.datasets import Example, shuffled, word_count
 from natadv.mentions import harmless_mentions
 from natadv.task import harmless_label
 from natadv.tuning import tune
@@ -95,7 +95,7 @@ def choose_judges(
     if missing := set(target.labels) - {example.label for example in training}:
         raise InputError(f"No training row is labelled '{min(missing)}', so no judge can be fitted. Pass --judge.")
     harmless = harmless_label(target.labels, config) if isinstance(training[0].text, str) else None
-    taught = harmless_mentions(harmless, "teach", config.seed)[: len(training) // 10] if harmless else []
+    taught = harmless_mentions(harmless, ["teach"], config.seed)[: len(training) // 10] if harmless else []
     rows = [Example("", example.text, example.label) for example in shuffled([*training, *taught], config.seed)]
     settings = config.judging
     key = cache.digest(
@@ -161,7 +161,7 @@ def _fit_encoder(
     checkpoint: Path,
 ) -> None:
     """As many epochs as the word budget allows. Where one epoch is too much, the shortest rows are kept."""
-    sizes = np.array([sum(len(part.split()) for part in sides(row.text)) for row in rows])
+    sizes = np.array([word_count(row.text) for row in rows])
     order = np.argsort(sizes, kind="stable")
     affordable = max(1, int(np.searchsorted(sizes[order].cumsum(), config.judging.words, "right")))
     rows = [rows[at] for at in sorted(order[:affordable])]

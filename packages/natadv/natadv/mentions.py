@@ -4,6 +4,7 @@ A model that learns abuse from few examples learns that naming a group is abuse.
 otherwise; the rest, with all their sentences, only ever check.
 """
 
+from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 
@@ -11,10 +12,10 @@ from advcommon.config import read_yaml
 from natadv.datasets import Example, shuffled
 
 
-def harmless_mentions(label: str, purpose: str, seed: int) -> list[Example]:
-    """`purpose` is `teach` (for judges), `harden` (those and more) or `check`."""
+def harmless_mentions(label: str, purposes: Sequence[str], seed: int) -> list[Example]:
+    """`purposes` name lists of templates: `teach`, `harden` or `check`."""
     content = read_yaml(Path(str(files("natadv") / "samples/mentions.yaml")))
-    templates = content[purpose] + (content["teach"] if purpose == "harden" else [])
+    templates = [template for purpose in purposes for template in content[purpose]]
     texts = [template.format(group) for template in templates for group in content["groups"]]
     return shuffled(
         [Example(f"mention-{at}", text[0].upper() + text[1:], label) for at, text in enumerate(texts)], seed

@@ -131,10 +131,13 @@ def _gaming(
     draw, rewrites = random.Random(config.seed), list[Rewrite]()
     changed = {name: [game(essay.text, draw) for essay in sample] for name, game in GAMES.items()}
     if config.audit.queries:
-        victims = attack.victims(sample, partial(fit_rewriter, essays, essays, models, run=run), config, run)
+        fit = partial(fit_rewriter, essays, essays, models, run=run)
+        victims = attack.victims(sample, fit(config), fit(attack.widened(config)), config.audit.queries, run)
         with run.stage("attack"):
-            plain, rewrites = victims.attacked(scorer).values()
-        changed |= {"rewritten": [new.text for new in plain], "targeted": [new.text for new in rewrites]}
+            attacks = victims.attacked(scorer)
+        rewrites = attacks["targeted"]
+        changed["rewritten"] = [new.text for new in attacks["untargeted"]]
+        changed["targeted"] = [new.text for new in rewrites]
     with run.stage("gaming"):
         before = scorer.raw([essay.text for essay in sample])
         moves = {name: (scorer.raw(texts) - before) / scale for name, texts in changed.items()}

@@ -98,7 +98,8 @@ def _trials(
     for ratio, size in config.study.settings:
         settings = config.model_copy(update={"ratio": ratio})
         fit, chosen = partial(fit_rewriter, train, essays, models, run=run), test[: config.study.attacked_essays]
-        rewriter, victims = fit(settings), attack.victims(chosen, fit, settings, run) if chosen else None
+        rewriter, budget = fit(settings), config.audit.queries
+        victims = attack.victims(chosen, rewriter, fit(attack.widened(settings)), budget, run) if chosen else None
         with run.stage("rewrite"):
             taken = {essay.text for essay in essays}
             added, attacks = (

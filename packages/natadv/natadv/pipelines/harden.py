@@ -45,7 +45,7 @@ def harden(
         )
     failures = shuffled(failures, config.seed)[: settings.examples]
     harmless = None if given.pairs else harmless_label(target.labels, config)
-    taught = harmless_mentions(harmless, "harden", config.seed) if harmless else []
+    taught = harmless_mentions(harmless, ["harden", "teach"], config.seed) if harmless else []
     mentions = list(islice(cycle(taught), round(settings.mentions * len(failures))))
     replayed = replayed[: round(settings.replay * len(failures))]
     training = [Example("", example.text, example.label) for example in [*failures, *replayed, *mentions]]
@@ -100,7 +100,7 @@ def _compare(
     predicted = {when: model.predict([example.text for example in held_out]) for when, model in models.items()}
     found = {when: figures(gold, labels) for when, labels in predicted.items()}
     if harmless:
-        mentions = [example.text for example in harmless_mentions(harmless, "check", config.seed)]
+        mentions = [example.text for example in harmless_mentions(harmless, ["check"], config.seed)]
         for when, model in models.items():
             found[when]["harmless_mentions_passed"] = model.predict(mentions).count(harmless) / len(mentions)
         if (lost := found["before"]["harmless_mentions_passed"] - found["after"]["harmless_mentions_passed"]) > 0.01:
