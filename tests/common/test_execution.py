@@ -79,6 +79,16 @@ def test_a_run_deletes_the_entries_used_longest_ago(cold, monkeypatch, limit, ke
     assert "".join(path.name for path in entries if path.exists()) == kept
 
 
+def test_a_small_old_shard_outlasts_large_newer_models(cold, monkeypatch):
+    entries = aged_entries()
+    cache.save(shard := cache.root() / "stage" / "shard", b"minutes of work")
+    os.utime(shard, (time.time() - 10**6,) * 2)
+    monkeypatch.setenv("ADVCOMMON_CACHE_GB", "0.0015")
+    with upkeep.within_limit():
+        pass
+    assert [path.name for path in [*entries, shard] if path.exists()] == ["d", "shard"]
+
+
 def test_what_a_live_run_has_used_is_spared_but_not_what_a_killed_one_has(cold, monkeypatch):
     entries, now = aged_entries(), time.time()
     monkeypatch.setenv("ADVCOMMON_CACHE_GB", "0")

@@ -65,5 +65,6 @@ def test_training_and_decoding(tmp_path):
     assert there["dev_loss"] == pytest.approx(here["dev_loss"], rel=0.05)
     requests = [Request(examples[0][0], 0, 0)]
     assert (
-        len({decode(requests, tuned, each, Decoding(top_k=1, tokens=8), 0)[0] for each in (Runtime(), GPU.exact)}) == 1
+        len({decode(requests, [], tuned, each, Decoding(top_k=1, tokens=8), 0)[0] for each in (Runtime(), GPU.exact)})
+        == 1
     )

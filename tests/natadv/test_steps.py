@@ -139,12 +139,15 @@ def test_a_generator_learns_its_labels_and_greedy_decoding_matches_generate(tiny
         assert (
             [
                 new.text
-                for new in decode(requests, tuned, Runtime(), Decoding(top_k=1, guidance=guidance, repeats=True), 0)
+                for new in decode(requests, [], tuned, Runtime(), Decoding(top_k=1, guidance=guidance, repeats=True), 0)
             ]
             == stock
             == texts * 2
         )
-    assert not decode(requests, tuned, Runtime(), Decoding(tokens=2), 0)[0].finished
+    assert not decode(requests, [], tuned, Runtime(), Decoding(tokens=2), 0)[0].finished
+    shunning = Decoding(guidance=0, plausible=0, variety=50)
+    again = [decode(requests[:1], earlier, tuned, Runtime(), shunning, 0)[0].text for earlier in ([], texts[:1])]
+    assert again[0] == texts[0] and not again[1].startswith("The ")
 
 
 def test_sampling_follows_the_model_and_its_limits(tiny_causal, tmp_path):
@@ -159,7 +162,7 @@ def test_sampling_follows_the_model_and_its_limits(tiny_causal, tmp_path):
 
     def shares(**changes):
         plain = {"top_k": 3, "temperature": 0.3, "tokens": 1, "guidance": 0, "plausible": 0, "variety": 0}
-        made = decode([Request(prompt, 1, 0)] * 2000, tuned, Runtime(), Decoding(**plain | changes), 0)
+        made = decode([Request(prompt, 1, 0)] * 2000, [], tuned, Runtime(), Decoding(**plain | changes), 0)
         return [sum(new.text == word for new in made) / len(made) for word in words]
 
     assert shares() == pytest.approx(chances, abs=0.035)

@@ -86,10 +86,10 @@ def generation(data: Path, task: str, count: int) -> Iterator[Row]:
         ]
         plain = config.decoding.model_copy(update={"guidance": 0})
         model = AutoModelForCausalLM.from_pretrained(tuned.name).to(runtime.device)
-        decode(requests[:2], tuned, runtime, plain, 0)  # neither side is timed loading
+        decode(requests[:2], [], tuned, runtime, plain, 0)  # neither side is timed loading
         with Operations() as operations:
-            ours = timed(lambda: decode(requests, tuned, runtime, plain, 0))[1]
-        guided = timed(lambda: decode(requests, tuned, runtime, config.decoding, 0))[1]
+            ours = timed(lambda: decode(requests, [], tuned, runtime, plain, 0))[1]
+        guided = timed(lambda: decode(requests, [], tuned, runtime, config.decoding, 0))[1]
     options = {
         "do_sample": True,
         "top_k": plain.top_k,

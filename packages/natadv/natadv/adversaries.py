@@ -5,10 +5,8 @@ Departure: the generator can learn from its confirmed failures as it goes.
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import chain, cycle, islice
-
-import numpy as np
 
 from advcommon.attribution.words import sides
 from advcommon.errors import InputError
@@ -20,18 +18,28 @@ from advcommon.records import Text
 from advcommon.runs import Run
 from advcommon.text import folded_words
 from natadv.candidates import Candidate
-from natadv.config import Config, Probe
-from natadv.datasets import Example, Parts, short_first, with_written, written
+from natadv.config import Config, Decoding, Probe
+from natadv.datasets import Example, Parts, short_first, shuffled, with_written, written
 from natadv.decoding import Request, decode
 from natadv.generator import fit_generator
 from natadv.patterns import PROFANITY
 from natadv.probe import Probed, attribution_method, predictions, probe
 from natadv.prompts import Prompt
+from natadv.relearning import models_to_follow
 from natadv.task import reversed_labels
 from natadv.verification import Verifier
 
-Ask = tuple[Probed, str]
 Lesson = tuple[Prompt, str]
+
+
+@dataclass(frozen=True)
+class Ask:
+    """Write a text that is `label`, and that the target takes for `predicted`."""
+
+    seed: Example
+    keys: list[str]
+    predicted: str
+    label: str
 
 
 def natural_adversaries(run: Run, parts: Parts, base: ModelRef, verifier: Verifier, config: Config) -> list[Candidate]:
@@ -49,7 +57,7 @@ def natural_adversaries(run: Run, parts: Parts, base: ModelRef, verifier: Verifi
             )
             for p in training
         ]
-        first, history = fit_generator(lessons, target.labels, base, config.generator, target.runtime, config.seed)
+        generator, history = fit_generator(lessons, target.labels, base, config.generator, target.runtime, config.seed)
     run.counts |= {"training_rows": len(training), "training_queries": queries}
     run.curves |= {f"generator.{name}": curve for name, curve in history.items()}
     run.metrics["dev_loss"] = min(history["dev_loss"])
@@ -61,60 +69,80 @@ def natural_adversaries(run: Run, parts: Parts, base: ModelRef, verifier: Verifi
         raise InputError(f"{target.ref.name} gets every held-out row wrong. Check --label-map.")
     seeds = _with_familiar_keys(seeds, [text for _, text in lessons], config.decoding.familiar)
     others = {said: reversed_labels(said, target.labels, config.decoding.opposites) for said in target.labels}
-    asks = _varied([(seed, label) for seed in seeds for label in others[seed.predicted]], config.count)
+    asks = _varied(
+        [Ask(s.example, s.keys, s.predicted, label) for s in seeds for label in others[s.predicted]], config.count
+    )
     made: list[Candidate] = []
     while todo := asks[len(made) :][: len(made) or config.relearn_after]:
-        with run.stage("relearn"):
-            generator = _relearn(
-                first, [candidate for candidate in made if candidate.confirmed], lessons, target, config
-            )
+        decoding = config.decoding
+        if models := models_to_follow(made):
+            with run.stage("relearn"):
+                generator = _relearn(generator, models, lessons, target, config)
+            if not isinstance(todo[0].seed.text, str):
+                todo = _on_new_premises(todo, short_first(parts.test, config.probe.longest), made)
+                decoding = decoding.model_copy(update={"guidance": 0})
         with run.stage("decode"):
-            new = _write(todo, len(made), generator, target, config)
+            new = _write(todo, made, generator, decoding, target, config)
         with run.stage("verify"):
             made += verifier.verify(new, made)
     return made
 
 
-def _write(asks: Sequence[Ask], start: int, generator: ModelRef, target: Classifier, config: Config) -> list[Candidate]:
+def _write(
+    asks: Sequence[Ask],
+    made: Sequence[Candidate],
+    generator: ModelRef,
+    settings: Decoding,
+    target: Classifier,
+    config: Config,
+) -> list[Candidate]:
     requests = [
         Request(
-            _prompt(seed.example.text, seed.keys, seed.predicted, label, target, config),
-            target.labels.index(seed.predicted),
+            _prompt(ask.seed.text, ask.keys, ask.predicted, ask.label, target, config),
+            target.labels.index(ask.predicted),
             number,
         )
-        for number, (seed, label) in enumerate(asks, start)
+        for number, ask in enumerate(asks, len(made))
     ]
-    decoded = map_rows("decode/4", decode, requests, generator, target.runtime, config.decoding, config.seed, size=450)
+    earlier = [written(candidate.text) for candidate in made]
+    decoded = map_rows(
+        "decode/5", decode, requests, earlier, generator, target.runtime, settings, config.seed, size=450
+    )
     release_models()
     return [
         Candidate(
             f"c{number}",
-            seed.example.id,
-            with_written(seed.example.text, new.text),
-            seed.keys,
-            label,
+            ask.seed.id,
+            with_written(ask.seed.text, new.text),
+            ask.keys,
+            ask.label,
             rejection=None if new.finished else "cut off",
         )
-        for number, ((seed, label), new) in enumerate(zip(asks, decoded, strict=True), start + 1)
+        for number, (ask, new) in enumerate(zip(asks, decoded, strict=True), len(made) + 1)
     ]
+
+
+def _on_new_premises(asks: Sequence[Ask], seeds: Sequence[Example], made: Sequence[Candidate]) -> list[Ask]:
+    """The same requests, without keys, on the premises used least. Keys would pull away from what has worked."""
+    uses = Counter(candidate.text[0] for candidate in made)
+    fresh = sorted({seed.text[0]: seed for seed in seeds}.values(), key=lambda seed: uses[seed.text[0]])
+    return [replace(ask, seed=seed, keys=[]) for ask, seed in zip(asks, cycle(fresh))]
 
 
 def _relearn(
-    generator: ModelRef, failures: Sequence[Candidate], lessons: Sequence[Lesson], target: Classifier, config: Config
+    generator: ModelRef, models: Sequence[Candidate], lessons: Sequence[Lesson], target: Classifier, config: Config
 ) -> ModelRef:
-    """One gentle pass over the failures, each twice and those of scarce labels four times, with some first lessons."""
-    if not failures:
-        return generator
-    counts = Counter(failure.label for failure in failures)
+    """Two passes in small steps, with some of the first lessons to keep its language."""
     rows = [
-        (_prompt(f.text, f.keys, str(f.predicted), str(f.label), target, config), written(f.text))
-        for f in failures
-        for _ in range(min(4, 2 * counts.most_common(1)[0][1] // counts[f.label]))
+        (
+            _prompt(m.text, m.keys if isinstance(m.text, str) else [], str(m.predicted), str(m.label), target, config),
+            written(m.text),
+        )
+        for m in models
     ]
-    rows += lessons[-len(failures) :]
-    rows = [rows[at] for at in np.random.default_rng(config.seed).permutation(len(rows))]
+    rows = shuffled([*rows, *lessons[-1 - len(rows) // 4 :]], config.seed)
     usual = config.generator.training
-    gentle = usual.model_copy(update={"epochs": 1, "learning_rate": usual.learning_rate / 2, "batch_size": 16})
+    gentle = usual.model_copy(update={"epochs": 2, "learning_rate": usual.learning_rate / 2, "batch_size": 8})
     settings = config.generator.model_copy(update={"training": gentle})
     return fit_generator(rows, target.labels, generator, settings, target.runtime, config.seed)[0]
 
@@ -168,10 +196,10 @@ def _varied(asks: Sequence[Ask], count: int) -> list[Ask]:
     """
     queues: dict[str, list[tuple[int, Ask]]] = {}
     uses = Counter[tuple[str, str]]()
-    for seed, label in asks:
-        keys = " ".join(seed.keys).casefold()
-        theme = (label, "profanity" if PROFANITY.search(keys) else keys)
-        queues.setdefault(label, []).append((uses[theme], (seed, label)))
+    for ask in asks:
+        keys = " ".join(ask.keys).casefold()
+        theme = (ask.label, "profanity" if PROFANITY.search(keys) else keys)
+        queues.setdefault(ask.label, []).append((uses[theme], ask))
         uses[theme] += 1
     usable = [
         [ask for used, ask in sorted(queue, key=lambda entry: entry[0]) if used <= len(queue) / 5]

@@ -42,14 +42,18 @@ class Decoded:
 
 
 @torch.inference_mode()
-def decode(requests: list[Request], ref: ModelRef, runtime: Runtime, settings: Decoding, seed: int) -> list[Decoded]:
+def decode(
+    requests: list[Request], earlier: list[str], ref: ModelRef, runtime: Runtime, settings: Decoding, seed: int
+) -> list[Decoded]:
+    """One text per request. The openings of `earlier` texts count as taken."""
     model, tokenizer = load_model(ref, "ModelForCausalLM", runtime), load_tokenizer(ref)
     pairs = requests[0].prompt.premise is not None
     limit = settings.pair_tokens if pairs else settings.tokens
     asked = encode([request.prompt for request in requests], tokenizer)
     rivals = encode([replace(request.prompt, label=request.rival) for request in requests], tokenizer)
     random = torch.Generator().manual_seed(zlib.crc32(f"{seed} {requests[0].number}".encode()))
-    taken = Openings()
+    said = ([*tokenizer.encode(f" {text}", add_special_tokens=False), tokenizer.eos_token_id] for text in earlier)
+    taken = Openings(tuple(ids[:length]) for ids in said for length in range(1, len(ids) + 1))
 
     def write(batch: list[int]) -> list[list[int]]:
         prompts = [asked[at] for at in batch]

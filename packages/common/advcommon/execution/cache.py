@@ -65,7 +65,7 @@ def save(path: Path, content: bytes) -> None:
 def load(path: Path) -> bytes | None:
     """What `save` stored, or None if it is missing or damaged."""
     try:
-        os.utime(path)  # the entries used longest ago are the first to go
+        os.utime(path)  # marks it as used
         with path.open("rb") as file:
             checksum, content = file.read(32), file.read()
     except FileNotFoundError:

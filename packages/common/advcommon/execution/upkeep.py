@@ -28,8 +28,9 @@ def clear() -> None:
 
 @contextmanager
 def within_limit() -> Iterator[None]:
-    """Once the block succeeds, delete the entries used longest ago until the cache fits its limit.
+    """Once the block succeeds, delete entries until the cache fits its limit.
 
+    They go in order of size times idle time, as a small shard can stand for minutes of work and frees nothing.
     A run may still need whatever it has used, so nothing used since the start of any live run is deleted.
     """
     limit = _limit()
@@ -62,12 +63,12 @@ def _held(claim: Path) -> bool:
 
 
 def _trim(limit: float, spare_from: int) -> None:
-    entries = sorted((entry.stat().st_mtime, _size(entry), entry) for entry in cache.root().glob("*/*"))
-    total = sum(size for _, size, _ in entries)
-    for _, size, entry in entries:
+    sizes, now = {entry: _size(entry) for entry in cache.root().glob("*/*")}, time.time()
+    total = sum(sizes.values())
+    for entry in sorted(sizes, key=lambda entry: sizes[entry] * (entry.stat().st_mtime - now)):
         if total > limit and entry.stat().st_mtime < spare_from:
             shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
-            total -= size
+            total -= sizes[entry]
 
 
 def _size(path: Path) -> int:

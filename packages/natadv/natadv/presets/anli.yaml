@@ -5,7 +5,6 @@ relearn_after: 300
 probe:
   round: "3"
   rows: 1100
-  seeds: 600
   longest: 70
   lime_samples: 32
 generator:  # slower than the default, and better at reading a long premise

@@ -4,4 +4,5 @@ label_map: {hate: toxic, hateful: toxic}
 probe:
   round: "1"
 hardening:  # toxic-bert learnt other labels, so it has far to move
-  training: {learning_rate: 6.0e-5}
+  training: {epochs: 4, learning_rate: 6.0e-5}
+  mentions: 2
