@@ -16,19 +16,20 @@ PROFANITY = re.compile(
 SMALLEST = 3
 
 
-def features(text: str) -> set[str]:
-    """What a pattern can be named after. All profanity is one feature, and so is all negation."""
-    found = {f"“{word}”" for word in folded_words(PROFANITY.sub("", text.casefold())) if word not in ENGLISH_STOP_WORDS}
+def features(text: Text) -> set[str]:
+    """What a pattern can be named after. All profanity is one feature, as is all negation, and all quoting."""
+    own = written(text).casefold()
+    if not isinstance(text, str) and f" {' '.join(folded_words(own))} " in f" {' '.join(folded_words(text[0]))} ":
+        return {"quotes the premise"}
+    found = {f"“{word}”" for word in folded_words(PROFANITY.sub("", own)) if word not in ENGLISH_STOP_WORDS}
     found = {word for word in found if len(word) > 4 and not NEGATION.search(word)}
-    return found | {
-        name for name, pattern in [("profanity", PROFANITY), ("negation", NEGATION)] if pattern.search(text.casefold())
-    }
+    return found | {name for name, pattern in [("profanity", PROFANITY), ("negation", NEGATION)] if pattern.search(own)}
 
 
 def patterns(texts: Sequence[Text], truths: Sequence[str | None], predictions: Sequence[str | None]) -> list[str]:
     """Each failure's pattern: its direction, and the feature that it shares with most others in that direction."""
     directions = [f"{truth} taken for {predicted}" for truth, predicted in zip(truths, predictions, strict=True)]
-    left = {at: {f"{directions[at]}: {name}" for name in features(written(text))} for at, text in enumerate(texts)}
+    left = {at: {f"{directions[at]}: {name}" for name in features(text)} for at, text in enumerate(texts)}
     names = [f"{direction}: other" for direction in directions]
     counts = Counter(n for found in left.values() for n in found)
     while counts and (best := min(counts, key=lambda name: (-counts[name], name))) and counts[best] >= SMALLEST:
