@@ -10,4 +10,4 @@ steps:
       data: $generate/failures.jsonl
       replay: $data/dynahate/dynahate.csv.gz
       test: $data/hatecheck/test_suite_cases.csv
-      set: {hardening.examples: 1500}
+      set: {hardening.examples: 1500, hardening.mentions: 1.2, hardening.training.epochs: 2}

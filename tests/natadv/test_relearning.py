@@ -19,6 +19,9 @@ def test_no_pattern_or_label_swamps_what_is_relearnt():
     followed = Counter(model.text for model in models_to_follow(made))
     assert followed == Counter([model.text for model in swamp[:4] + varied]) + Counter(rare=3)
     assert models_to_follow(made[-1:]) == []
+    scarce = [failure(f"born in {year}", "b") for year in range(10, 15)]
+    plenty = [failure(f"{who} {at}" if at else who, "a") for who in PEOPLE for at in range(2)]
+    assert models_to_follow(plenty + scarce) == plenty + scarce  # repeats may not lift a pattern over its share
 
 
 def always_neutral(pairs):
