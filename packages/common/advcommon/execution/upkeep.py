@@ -39,9 +39,8 @@ def within_limit() -> Iterator[None]:
         with FileLock(claim):
             yield
             with suppress(OSError):  # another run is tidying too, and the results are safe by now
-                _trim(
-                    limit, min(int(path.name.partition(".")[0]) for path in cache.locks().glob("*.run") if _held(path))
-                )
+                live = filter(_held, cache.locks().glob("*.run"))
+                _trim(limit, spare_from=min(int(path.name.partition(".")[0]) for path in live))
     finally:
         claim.unlink(missing_ok=True)
 
