@@ -66,9 +66,9 @@ def test_a_killed_run_carries_on_to_the_same_file(tmp_path, tiny_classifier):
         time.sleep(0.02)
     process.kill()
     assert process.wait() == -9 and not (tmp_path / "out/summary.json").exists()
-    written = [entry.stat().st_mtime_ns for entry in finished]
+    written = [entry.stat().st_ino for entry in finished]  # a shard made again would be a new file
     assert command(*words, tmp_path / "out", env=environment).returncode == 0
-    assert written == [entry.stat().st_mtime_ns for entry in finished]
+    assert written == [entry.stat().st_ino for entry in finished]
     unbroken = natadv.explain(attribution="lime", target=tiny_classifier).folder
     assert (tmp_path / "out/attributions.jsonl").read_bytes() == (unbroken / "attributions.jsonl").read_bytes()
     statuses = mlflow.search_runs(
