@@ -39,8 +39,7 @@ def within_limit() -> Iterator[None]:
         with FileLock(claim):
             yield
             with suppress(OSError):  # another run is tidying too, and the results are safe by now
-                live = filter(_held, cache.locks().glob("*.run"))
-                _trim(limit, spare_from=min(int(path.name.partition(".")[0]) for path in live))
+                _trim(limit)
     finally:
         claim.unlink(missing_ok=True)
 
@@ -61,9 +60,11 @@ def _held(claim: Path) -> bool:
         return True
 
 
-def _trim(limit: float, spare_from: int) -> None:
+def _trim(limit: float) -> None:
     sizes, now = {entry: _size(entry) for entry in cache.root().glob("*/*")}, time.time()
-    total = sum(sizes.values())
+    if (total := sum(sizes.values())) <= limit:
+        return
+    spare_from = min(int(claim.name.partition(".")[0]) for claim in cache.locks().glob("*.run") if _held(claim))
     for entry in sorted(sizes, key=lambda entry: sizes[entry] * (entry.stat().st_mtime - now)):
         if total > limit and entry.stat().st_mtime < spare_from:
             shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
