@@ -44,7 +44,7 @@ def test_a_generator_relearns_from_its_confirmed_failures_alone(generated, monke
     monkeypatch.setattr(adversaries, "fit_generator", lambda rows, *rest: taught.append(rows) or fit(rows, *rest))
     table = natadv.generate(count=130, set={"relearn_after": 100}).table
     first, second = ({text for _, text in rows} for rows in taught)
-    assert set() < second - first <= set(table[:100].query("confirmed").text)
+    assert second - first == set(table[:100].query("confirmed").text) != set()
     assert table.id.tolist() == [f"c{number}" for number in range(1, 131)]
     assert table.query("confirmed").text.str.casefold().is_unique
 
