@@ -17,7 +17,7 @@ steps:
       data: $data/hatexplain/valid.csv
       target: distilbert/distilbert-base-uncased-finetuned-sst-2-english
       label_map: {hatespeech: NEGATIVE, offensive: NEGATIVE, normal: POSITIVE}
-      set: {hardening.layers: 3, hardening.training: {epochs: 1, learning_rate: 1.0e-4}}
+      set: {hardening.replay: 0, hardening.layers: 3, hardening.training: {epochs: 1, learning_rate: 1.0e-4}}
   transfer:
     command: natadv evaluate
     options: {data: $generate/failures.jsonl, target: $unseen, label_map: {hate: NEGATIVE, nothate: POSITIVE}}

@@ -23,6 +23,21 @@ ESSAYS = ROOT / "packages/maplag/maplag/samples/essays.jsonl"
 REVIEWS = ROOT / "packages/natadv/natadv/samples/reviews.csv"
 SENTIMENT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 NLI = "cross-encoder/nli-deberta-v3-small"
+JUNK = [
+    ("", "blank"),
+    (" - ", "blank"),
+    ("idk", "too short"),
+    ("asdf jkl qwer uiop zxcv bnm asdfgh jkjkjk lkjh poiu ghfj dksl", "gibberish"),
+    ("The garden is good for the school. " * 12, "repetitive"),
+    ("garden garden garden garden garden garden", "repetitive"),
+    ("Creo que la escuela debe tener un jardín porque los estudiantes aprenden mucho y no es caro.", "not English"),
+    ("我认为学校应该有一个花园，因为学生可以学到很多东西，而且不贵。", "not English"),
+    (
+        "The central bank raised its rate by a quarter point. Bond yields rose after the decision. "
+        "Traders now expect the currency to strengthen against the yen.",
+        "off topic",
+    ),
+]
 needs_shared = pytest.mark.skipif(
     not (SHARED / "data").is_dir(), reason="the public data sets are not beside the project"
 )

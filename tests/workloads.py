@@ -15,3 +15,7 @@ def squares_but_die_once(shard: list[int], flag: str) -> list[int]:
         Path(flag).touch()
         os._exit(1)
     return [item * item for item in shard]
+
+
+def die(shard: list[int]) -> list[int]:
+    os._exit(1)

@@ -10,7 +10,7 @@ import click
 from pydantic import ValidationError
 
 from advcommon.config import Settings, read_yaml
-from advcommon.errors import InputError
+from advcommon.errors import GateFailed, InputError
 from advcommon.records import Row
 from advcommon.tables.write import write_table
 from advcommon.tracking import tracked
@@ -59,7 +59,10 @@ def run_grid(path: Path, data: Path, out: Path) -> list[Row]:
                 package, _, verb = step.command.partition(" ")
                 if package not in ("maplag", "natadv"):
                     raise InputError(f"{path}: step '{name}' must run a maplag or natadv command.")
-                result = getattr(import_module(package), verb.replace(" ", "_"))(**fill(step.options, names))
+                try:
+                    result = getattr(import_module(package), verb.replace(" ", "_"))(**fill(step.options, names))
+                except GateFailed as missed:
+                    result = missed.result
                 names[name] = str(result.folder)
                 if step.rows:
                     table, column = fill(step.rows, names).split(".")

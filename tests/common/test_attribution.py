@@ -10,15 +10,15 @@ from advcommon import cmlm
 from advcommon.attribution import gradients, surrogate
 from advcommon.attribution.words import Explanation
 from advcommon.config import Attribution, Filter, Training
-from advcommon.models.classifier import Classifier
 from advcommon.models.device import Runtime
 from advcommon.models.references import find_model
+from advcommon.models.transformer import TransformerClassifier
 
 TEXTS = ["The soup was good but the bed was hard", "Lovely garden"]
 
 
 def classifier(name, labels=2):
-    return Classifier(find_model(name), Runtime(), tuple(map(str, range(labels))))
+    return TransformerClassifier(find_model(name), Runtime(), tuple(map(str, range(labels))))
 
 
 def test_integrated_gradients_are_complete_and_keep_robertas_positions(tiny_classifier):

@@ -1,10 +1,11 @@
 import os
 import time
 
+import dask
 import pytest
 from distributed import LocalCluster
 from support import ESSAYS, by_length, command
-from workloads import squares, squares_but_die_once
+from workloads import die, squares, squares_but_die_once
 
 import maplag
 import natadv
@@ -113,6 +114,16 @@ def test_a_failed_run_deletes_nothing_and_a_bad_limit_is_refused(cold, monkeypat
         with pytest.raises(InputError, match="number of gigabytes"):
             maplag.score(by_length, ESSAYS)
     assert all(path.exists() for path in entries)
+
+
+def test_a_shard_that_kills_every_worker_is_explained():
+    with (
+        dask.config.set({"distributed.scheduler.allowed-failures": 0}),
+        LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address=None) as local,
+        cluster.connected(local.scheduler_address),
+        pytest.raises(InputError, match="--memory-limit"),
+    ):
+        map_rows("dead/1", die, [1], size=1)
 
 
 def test_a_cluster_survives_a_killed_worker_and_gives_the_same_file(tmp_path, monkeypatch, tiny_classifier):

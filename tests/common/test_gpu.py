@@ -1,5 +1,7 @@
 """Each model step on an accelerator against the CPU, with random weights of the real shapes."""
 
+import copy
+
 import numpy as np
 import pytest
 from support import random_model
@@ -7,12 +9,13 @@ from support import random_model
 from advcommon import cmlm
 from advcommon.attribution import gradients
 from advcommon.config import Attribution, Filter, Shared, Training
-from advcommon.models.classifier import Classifier
 from advcommon.models.device import Runtime, choose_runtime
 from advcommon.models.references import find_model
+from advcommon.models.transformer import TransformerClassifier
 from maplag.config import Infill
 from maplag.infill import Infiller
 from maplag.phrases import Gap
+from maplag.scorers.network import Network, Shape
 from natadv.config import Decoding, Generator
 from natadv.decoding import Request, decode
 from natadv.generator import fit_generator
@@ -25,7 +28,7 @@ TEXTS = ["The soup was good but the bed was hard.", "Lovely garden.", "The train
 
 def test_predictions_and_gradients(tmp_path):
     ref = find_model(random_model(tmp_path, "roberta", "SequenceClassification", tiny=False))
-    cpu, exact, mixed = (Classifier(ref, runtime, ("a", "b")) for runtime in (Runtime(), GPU.exact, GPU))
+    cpu, exact, mixed = (TransformerClassifier(ref, runtime, ("a", "b")) for runtime in (Runtime(), GPU.exact, GPU))
     assert exact.probabilities(TEXTS) == pytest.approx(cpu.probabilities(TEXTS), abs=1e-3)
     assert mixed.probabilities(TEXTS) == pytest.approx(cpu.probabilities(TEXTS), abs=3e-2)
     here, there = (
@@ -68,3 +71,14 @@ def test_training_and_decoding(tmp_path):
         len({decode(requests, [], tuned, each, Decoding(top_k=1, tokens=8), 0)[0] for each in (Runtime(), GPU.exact)})
         == 1
     )
+
+
+@pytest.mark.parametrize("cell", ["lstm", "gru"])
+def test_a_scoring_networks_gradients(cell):
+    sizes = {"width": 8, "filters": 8, "hidden": 6, "typical_tokens": 20, "low": 0, "high": 1}
+    here = Network(Shape(vocabulary=[*"abcde"], cell=cell, dropout=0, **sizes))
+    there = copy.deepcopy(here).to(GPU.device)
+    for network in (here, there):
+        network([np.arange(size) % 5 for size in (4, 17, 30)]).sum().backward()
+    for ours, theirs in zip(here.parameters(), there.parameters(), strict=True):
+        assert theirs.grad.cpu().numpy() == pytest.approx(ours.grad.numpy(), abs=1e-3)

@@ -1,5 +1,6 @@
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -21,6 +22,7 @@ from advcommon.models.labels import match_labels
 from advcommon.models.loading import load_model, load_tokenizer
 from advcommon.models.references import find_model, model_name
 from advcommon.models.training import train
+from advcommon.models.vectors import find_vectors, load_vectors
 
 TEXTS = ["The soup was good.", "The bed was hard and the room was dirty.", "Fine."]
 PAIRS = [("A man sleeps.", "A person sleeps."), ("A man sleeps.", "The man is running fast.")]
@@ -147,6 +149,27 @@ def test_a_hub_model_with_only_pickled_weights_resolves_to_its_conversion(monkey
         "huggingface_hub.get_repo_discussions", lambda *_, **__: [SimpleNamespace(git_reference="refs/pr/2")]
     )
     assert find_model("someone/old-model").revision == "sha of refs/pr/2"
+
+
+def test_a_model_that_one_online_run_downloaded_is_found_offline(tmp_path):
+    name = "sentence-transformers/all-MiniLM-L6-v2"
+    code = (
+        "from advcommon.models.encoders import *; from advcommon.models.references import find_model;"
+        f"print(Encoder(ref := find_model('{name}'), Runtime()).means(['a']).shape, ref.revision)"
+    )
+    online, offline = (
+        subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"HF_HUB_CACHE": str(tmp_path)} | more)
+        for more in ({}, {"HF_HUB_OFFLINE": "1"})
+    )
+    assert online == offline == b"(1, 384) " + next(tmp_path.glob("*/refs/main")).read_bytes() + b"\n"
+
+
+def test_word_vectors_in_either_layout(tmp_path):
+    for name, top, end in [("glove.txt", "", ""), ("word2vec.txt", "3 2\n", " ")]:
+        (tmp_path / name).write_text(f'{top}null 1 0{end}\n" 0 1{end}\n7 3 4{end}\n')
+        vectors = load_vectors(find_vectors(str(tmp_path / name)))
+        assert vectors.lookup(["7", "absent", "null"]).tolist() == [[3, 4], [0, 0], [1, 0]]
+        assert vectors.neighbours("7", 1) == [('"', pytest.approx(0.8))]
 
 
 def test_with_no_network_an_uncached_model_is_named():

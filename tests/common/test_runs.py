@@ -15,7 +15,7 @@ import maplag
 from advcommon import InputError, corpora, runs
 from advcommon.config import Shared
 from advcommon.execution.cache import file_digest
-from advcommon.tracking import mlflow
+from advcommon.tracking import Tracker, mlflow, tracked
 
 
 def last_run():
@@ -77,6 +77,36 @@ def test_an_unreachable_server_costs_no_results(tmp_path, monkeypatch, capsys):
         mlflow.MlflowClient(f"sqlite:///{Path('mlflow.db').absolute()}").get_run(result.run_id).info.status
         == "FINISHED"
     )
+
+
+def test_a_run_names_its_columns(capsys):
+    result = maplag.score(by_length, [{"ID": "1", "Full Text": "One."}])
+    assert result.summary["columns"] == {"id": "ID", "text": "Full Text"}
+    assert "text 'Full Text'" in capsys.readouterr().err
+
+
+def test_names_that_mlflow_refuses_stay_distinct_and_its_experiment_variable_counts(monkeypatch):
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "mine")
+    names = ["a.да", "a.не", "a.好", "a.坏", "a:b", "a_b", "a?b", "x" * 300 + "1", "x" * 300 + "2"]
+    with tracked("maplag", "names") as log:
+        log.metrics(dict(zip(names, range(9), strict=True)))
+    run = mlflow.MlflowClient().get_run(log.run_id)
+    assert sorted(run.data.metrics.values()) == list(range(9)) and ":" not in "".join(run.data.metrics)
+    assert mlflow.MlflowClient().get_experiment(run.info.experiment_id).name == "mine"
+
+
+def test_a_store_that_fails_says_why_at_once(monkeypatch, capsys):
+    def outdated(uri):
+        raise mlflow.MlflowException("Run 'mlflow db upgrade postgresql://ann:secret@db/runs'.")
+
+    def read_only(dir):
+        raise PermissionError("Read-only file system")
+
+    monkeypatch.setattr(mlflow, "MlflowClient", outdated)
+    assert Tracker("maplag", "old", {}).run_id is None
+    assert "mlflow db upgrade postgresql://db/runs" in capsys.readouterr().err
+    monkeypatch.setattr("tempfile.TemporaryFile", read_only)
+    assert Tracker("maplag", "locked", {}).run_id is None and "Read-only" in capsys.readouterr().err
 
 
 def test_two_runs_at_once_share_a_new_database_and_cache(tmp_path):

@@ -2,6 +2,7 @@ import csv
 import gzip
 import json
 import zipfile
+from pathlib import Path
 
 import openpyxl
 import pandas as pd
@@ -61,10 +62,8 @@ def test_a_spreadsheet_export_with_title_empty_rows_and_decimal_commas(tmp_path)
 
 
 @pytest.mark.parametrize("mark", ["\t", ","])
-@pytest.mark.parametrize(
-    ("later", "expected"), [('"Third."', "Third."), ("Third.", "Third."), ('Third is 5"', 'Third is 5"')]
-)
-def test_an_unclosed_quote_never_merges_rows(tmp_path, mark, later, expected):
+@pytest.mark.parametrize(("later", "expected"), [('"Third."', "Third."), ("Third.", "Third.")])
+def test_an_unclosed_quote_is_repaired_and_named(tmp_path, mark, later, expected):
     lines = [
         ["id", "text", "score"],
         ["1", '"First."', "1"],
@@ -74,6 +73,12 @@ def test_an_unclosed_quote_never_merges_rows(tmp_path, mark, later, expected):
     ]
     table = read(tmp_path, "".join(mark.join(line) + "\n" for line in lines))
     assert [row["text"] for row in table.rows] == ["First.", '"Second, unclosed', expected, "Last."]
+    assert "(rows 3)" in table.notes[0]
+
+
+def test_an_unclosed_quote_is_refused_where_lines_are_not_rows(tmp_path):
+    with pytest.raises(InputError, match="row 4 has a quote that does not close"):
+        read(tmp_path, 'id,text,score\n1,"Two\nlines",1\n2,"Unclosed,2\n3,"Fine.",3\n')
 
 
 def test_a_quoted_line_break_stays_in_its_cell(tmp_path):
@@ -171,6 +176,14 @@ def test_no_cell_becomes_a_formula(tmp_path):
     ]
     with (tmp_path / "t.csv").open(encoding="utf-8-sig") as file:
         assert not [row for row in csv.reader(file) if row[0][0] in "=+-@"]
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_a_full_disk_is_an_os_error(tmp_path, suffix):
+    (path := tmp_path / f"t.{suffix}").symlink_to("/dev/full")
+    with pytest.raises(OSError, match="No space"):
+        write_table(path, CLEAN)
 
 
 def test_an_apostrophe_in_someone_elses_file_stays(tmp_path):

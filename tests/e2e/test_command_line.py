@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 import pytest
+from click.testing import CliRunner
 from support import ESSAYS, REVIEWS, command
 
 import maplag.cli
@@ -39,6 +40,9 @@ def test_help_has_an_example_and_imports_nothing_slow(main):
         (["maplag", "train", "--data", ESSAYS, "--text-column", "esay"], "Did you mean 'essay'"),
         (["maplag", "score", "absent"], "no readable scorer.json"),
         (["natadv", "generate", "--data", REVIEWS], "--target"),
+        (["natadv", "evaluate", "--target", "a", "--target", "b"], "--target is given more than once"),
+        (["natadv", "review", "export", "--out", "a", "--out=b"], "--out is given more than once"),
+        (["natadv", "harden", "--config", "dynahate", "--data", REVIEWS], "Pass --replay"),
         (["natadv", "explain", "--target", "python:support:by_keyword"], "Did you mean 'by_keywords'"),
     ],
 )
@@ -46,6 +50,12 @@ def test_bad_input_exits_2_with_one_message(words, message):
     done = command(*words)
     assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (2, "", 1)
     assert message in done.stderr
+
+
+def test_a_fault_of_ours_exits_3(monkeypatch):
+    monkeypatch.setattr("natadv.api.evaluate", lambda **_: 1 / 0)
+    done = CliRunner().invoke(natadv.cli.main, ["evaluate"])
+    assert done.exit_code == 3 and "ZeroDivisionError" in done.stderr
 
 
 def test_a_preset_can_be_copied_but_not_over_a_file(tmp_path):

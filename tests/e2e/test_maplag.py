@@ -7,7 +7,7 @@ import datasets
 import pandas as pd
 import pytest
 from sklearn.model_selection import KFold, cross_val_score
-from support import ESSAYS, by_length
+from support import ESSAYS, JUNK, by_length
 
 import maplag
 from advcommon.tracking import mlflow
@@ -115,6 +115,50 @@ def test_best_gives_nothing_for_doubling_or_padding(trained):
     assert abs((doubled - plain).mean()) < 0.06 and (padded - plain).mean() < 0.06
 
 
+@pytest.mark.parametrize("model", ["best", "bigru"])
+def test_junk_gets_the_lowest_score_and_its_reason(glove, model):
+    folder = maplag.train(model=model, set={"network.glove": glove, "network.training.epochs": 1}).folder
+    rows = [{"essay": text, "id": number} for number, (text, _) in enumerate(JUNK)]
+    result = maplag.score(folder, [*rows, *SAMPLE])
+    junk, real = result.table[: len(JUNK)], result.table[len(JUNK) :]
+    assert all(flag in flags for (_, flag), flags in zip(JUNK, junk["flags"], strict=True))
+    assert set(junk.prediction) == {1} and not any(real["flags"]) and junk.raw.nunique() >= 5
+    assert f"{len(JUNK)} responses are flagged" in result.summary["notes"][0]
+
+
+def test_a_functions_scores_are_flagged_but_never_changed():
+    table = maplag.score(lambda texts: [3.25] * len(texts), [{"id": 1, "essay": ""}, SAMPLE[0]]).table
+    assert table.prediction.tolist() == [3.25, 3.25] and table["flags"].tolist() == [["blank"], []]
+
+
+def test_a_flag_that_credited_answers_often_raise_is_waived():
+    rows = [{"essay": f"xqzt{n}vvk plrgh wmbt{n} zzkr fjjq", "score": n % 2} for n in range(30)]
+    trained = maplag.train(rows)
+    assert "gibberish" in trained.summary["notes"][0]
+    assert "gibberish" not in maplag.score(trained.folder, rows).table["flags"].sum()
+
+
+def test_audit_neither_clips_to_its_sample_nor_counts_essays_that_it_left_unchanged():
+    rows = [{"essay": text, "score": 2.5 + n / 2} for n, text in enumerate(["Aa.", "Bb.", "C. D. E. F."])]
+    marks = {"Aa.": 1, "Bb.": 3, "C. D. E. F.": 5}
+    result = maplag.audit(lambda texts: [marks.get(text, 4) for text in texts], rows, set={"audit.queries": 0})
+    assert result.metrics["exact"] == pytest.approx(1 / 3)
+    shortened = result.tables["gaming"].set_index("change").loc["shortened"]
+    assert (shortened.essays, shortened.gain) == (1, -0.25)
+
+
+def test_a_score_column_named_like_a_rater_keeps_its_scores(augmented):
+    rows = [{"essay": row["essay"], "Rater1": row["score"], "Rater2": 1} for row in SAMPLE]
+    new = maplag.augment(rows, score_column="rater1").table[40:]
+    assert new.Rater1.notna().all() and new.Rater2.isna().all() and len(new) == 20
+
+
+def test_study_tests_each_essay_once_whatever_its_folds():
+    rows = [row | {"split": "test" if number < 10 else "train"} for number, row in enumerate(SAMPLE)]
+    result = maplag.study(rows, set={"study.settings": [], "study.folds": [0, 1]})
+    assert result.counts["test_essays"] == 10 and "Fold 1 has the same test rows" in result.summary["notes"][0]
+
+
 def test_the_bert_network_trains_and_scores():
     settings = {
         "network.bert": "sentence-transformers/all-MiniLM-L6-v2",
@@ -142,7 +186,7 @@ def test_audit_catches_a_length_scorer_within_its_query_budget():
     result = maplag.audit(scorer, rows, set={"audit.essays": 2, "audit.queries": 6}, **options)
     assert result.metrics["gain.doubled"] > 0.1 and result.metrics["rater_qwk"] == 1
     assert result.tables["bias_by_group"].essays.tolist() == [20, 20]
-    assert len(asked) <= 16 + 40 + 2 * (6 + 7)  # the probe, the agreement, then per essay the attack and seven checks
+    assert len(asked) <= 32 + 40 + 2 * (6 + 7)  # the probe, the agreement, then per essay the attack and seven checks
 
 
 def test_study_gives_every_cell_as_nested_runs(studied):

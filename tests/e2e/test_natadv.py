@@ -28,6 +28,7 @@ def test_generate_confirms_only_on_the_judges_word(generated):
     assert tuple(candidates.columns[: len(COLUMNS)]) == COLUMNS and len(candidates) == 100
     assert (candidates.confirmed == candidates.rejection.isna()).all()
     failures = candidates[candidates.confirmed]
+    assert len(failures) >= 1
     assert (failures.judged != failures.predicted).all() and (failures.judge_confidence >= 0.9).all()
     assert generated.tables["failures"].label.tolist() == failures.judged.tolist()
     assert (candidates.requested != candidates.predicted).sum() > len(failures)
@@ -63,12 +64,14 @@ def test_a_fitted_judge_confirms_nothing_when_it_cannot_show_its_precision(tiny_
         set={"judging.encoder": tiny_masked, "judging.use_filter": True, "judging.filter.model": tiny_masked},
     )
     assert result.table.predicted.tolist() == ["positive", "negative"] and result.counts["failures"] == 0
-    assert (result.folder / "failures.jsonl").read_text() == ""
+    with pytest.raises(natadv.InputError, match="confirmed no failures"):
+        natadv.evaluate(result.folder / "failures.jsonl", target=by_keywords)
 
 
 def test_verify_reuses_the_judge_that_generate_fitted(tiny_masked, monkeypatch):
     options = {"target": by_keywords, "set": {"judging.encoder": tiny_masked}}
     made = natadv.generate(REVIEWS, method="textfooler", count=4, **options)
+    assert made.table.judged.notna().any()
     monkeypatch.setattr("natadv.judges.tune", None)
     again = natadv.verify(made.folder / "candidates.jsonl", calibration=REVIEWS, **options)
     assert again.table.rejection.tolist() == made.table.rejection.tolist()
@@ -135,6 +138,9 @@ def test_evaluate_gates_on_accuracy_and_reports_groups(tmp_path):
     groups = natadv.evaluate(file, target=by_keywords).tables["by_functionality"]
     assert dict(zip(groups.group, groups.accuracy, strict=True)) == {"negated": 0, "plain": 1}
     assert natadv.evaluate(file, target=by_keywords, fail_under=0.5).counts["passed"]
+    alike = [row | {"age group": "young", "age_group": "old"} for row in rows]
+    tables = natadv.evaluate(alike, target=by_keywords, group_column=["age group", "age_group"]).tables
+    assert [table.group[0] for name, table in tables.items() if name.startswith("by_")] == ["young", "old"]
     assert (
         command(
             "natadv", "evaluate", "--data", file, "--target", "python:support:by_keywords", "--fail-under", 0.6
@@ -159,14 +165,77 @@ def test_harden_never_tests_on_the_premise_of_a_failure(tiny_classifier):
         ]
 
     result = natadv.harden(
-        rows("One.", hypothesis="Old"), test=rows("One.", "Two.", hypothesis="New"), target=tiny_classifier
+        rows("One.", hypothesis="Old"),
+        replay=rows("Six.", hypothesis="Any"),
+        test=rows("One.", "Two.", hypothesis="New"),
+        target=tiny_classifier,
     )
     assert result.table.id.tolist() == ["3", "4"]
+
+
+def test_harden_never_tests_on_the_source_of_a_failure(tiny_classifier):
+    rows = [
+        {"id": n, "text": f"a {n} play", "label": "negative", "split": split}
+        for n, split in [("dull", "train"), ("long", "test"), ("slow", "test"), ("7", "test")]
+    ]
+    failures = [
+        {"source_id": "long", "keys": ["long"], "text": "a lengthy play", "label": "negative"},
+        {"source_id": "7", "keys": ["soup"], "text": "from another file", "label": "positive"},
+    ]
+    assert sorted(natadv.harden(failures, replay=rows, target=tiny_classifier).table.id) == ["7", "slow"]
+
+
+def test_a_model_that_got_worse_is_not_handed_over(tmp_path):
+    rows = pd.read_csv(REVIEWS)
+    reversed_rule = rows[:40].assign(label=rows.label.map({"positive": "negative", "negative": "positive"}))
+    settings = {"hardening": {"replay": 0, "layers": 1, "training": {"learning_rate": 1e-3, "epochs": 3}}}
+    with pytest.raises(natadv.InputError, match="clearly worse"):
+        natadv.harden(reversed_rule, test=rows[40:], target=SENTIMENT, set=settings, out=tmp_path / "model")
+    assert not (tmp_path / "model").exists()
+
+
+def negative(texts):
+    return [{"negative": 1.0, "positive": 0.0} for _ in texts]
+
+
+def test_verify_leaves_peoples_verdicts_and_the_users_labels_standing(tmp_path):
+    labelled = pd.read_csv(REVIEWS)
+    labelled.loc[len(labelled)] = ["x", "The staff were kind and the food was good.", "positive", ""]
+    rows = [
+        {"Text": "The room was good.", "Label": "negative"},
+        {"Text": "The view was good.", "Label": "negative", "rejection": "people disagree"},
+        {"Text": "The bed was good.", "Label": "negative", "rejection": "people find it unnatural"},
+        {"Text": "The staff were kind and the wine was good.", "Label": "negative"},
+        {"Text": "The staff were kind and the food was not good.", "Label": "negative"},
+    ]
+    settings = {"judging.threshold": 0.5, "checks": {"natural": 1, "overlap": 1}}
+    result = natadv.verify(rows, calibration=labelled, target=by_keywords, judge=negative, set=settings)
+    assert result.table.rejection.fillna("").tolist() == [
+        *("", "people disagree", "people find it unnatural", "a labelled row agrees with target", "")
+    ]
+    for flags in ({}, {"text_column": "Text", "label_column": "Label"}):
+        assert natadv.evaluate(result.folder / "failures.jsonl", target=by_keywords, **flags).counts["wrong"] == 2
+
+
+def test_the_label_filter_runs_on_the_sample(tiny_masked):
+    result = natadv.verify(set={"judging.use_filter": True, "judging.filter.model": tiny_masked})
+    assert result.counts["failures"] + result.counts.get("rejected.likelihood ratio", 0) >= 3
+
+
+def test_a_report_stays_small_with_150_classes():
+    def sure_of(shift):
+        return lambda texts: [f"intent {(int(text.split()[-1]) + shift) % 150}" for text in texts]
+
+    rows = [{"text": f"please help with {number}", "label": f"intent {number % 150}"} for number in range(300)]
+    new = [{"text": f"what about number {number}"} for number in range(150)]
+    result = natadv.verify(new, calibration=rows, target=sure_of(0), judge=sure_of(1), set={"checks.natural": 1})
+    assert (result.folder / "report.html").stat().st_size < 200_000 and len(str(result.summary["notes"])) < 2000
 
 
 def test_harmless_mentions_keep_their_share_when_more_are_wanted_than_exist(tiny_classifier):
     rows = [{"text": "A dull play.", "label": "negative"}, {"text": "A fine play.", "label": "positive"}]
     settings = {"harmless_label": "positive", "hardening.mentions": 1000, "hardening.training.epochs": 1}
+    settings |= {"hardening.replay": 0, "hardening.keep_worse": True}
     assert natadv.harden(rows, test=REVIEWS, target=tiny_classifier, set=settings).counts["mentions"] == 2000
 
 

@@ -24,6 +24,7 @@ ROWS = {
     "hatexplain/test.csv": 1924,
     "sst2/train_sample.tsv": 6735,
     "sst2/dev.tsv": 872,
+    "dynasent/yelp_dev.csv": 3600,
 }
 
 
@@ -40,6 +41,36 @@ def test_classification_sets_load_with_no_flag(pattern, rows):
 )
 def test_essay_sets_load_with_no_flag(name, rows):
     assert len(load_essays([SHARED / "data/asap" / name], EssayConfig(), scored="valid" not in name).essays) == rows
+
+
+@pytest.mark.parametrize(
+    ("name", "rows"),
+    {
+        "data/banking77/train.csv": 10_003,
+        "data/banking77/test.csv": 3080,
+        "data/dynasent/sst_dev_revalidated.csv": 1101,
+        "data/ellipse/essays.csv": 900,
+        "inputs/valid/label-in-text.csv": 4,
+        "inputs/valid/row-like-a-header.csv": 4,
+        "inputs/valid/wrapped-header.csv": 1,
+        "inputs/exports/canvas.csv": 4,
+        "inputs/exports/qualtrics.csv": 4,
+    }.items(),
+)
+def test_other_tables_keep_their_rows(name, rows):
+    assert len(read_table(SHARED / name).rows) == rows
+
+
+@pytest.mark.parametrize(
+    "name", ["letter.csv", "text-last.csv", "indented.tsv", "commas-in-paragraphs.csv", "one-column.csv"]
+)
+def test_line_breaks_in_an_essay_make_no_row(name):
+    assert len(load_essays([SHARED / "inputs/valid" / name], EssayConfig(), scored=False).essays) == 2
+
+
+def test_a_file_with_no_header_and_stray_quotes():
+    dataset = load_dataset([SHARED / "data/sms/sms.tsv"], Config(text_column="2", label_column="1"))
+    assert (len(dataset.labelled), {example.label for example in dataset.examples}) == (5574, {"ham", "spam"})
 
 
 def test_folds_and_awkward_files():

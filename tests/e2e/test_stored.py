@@ -6,7 +6,7 @@ import shutil
 import openpyxl
 import pandas as pd
 import pytest
-from support import ESSAYS, ROOT
+from support import ESSAYS, JUNK, ROOT
 
 import maplag
 import natadv
@@ -39,6 +39,15 @@ def test_a_scorer_gives_the_scores_that_it_gave(stored, model):
     before = pd.DataFrame(lines(stored / f"{model}-scores/scores.jsonl"))
     now = maplag.score(stored / model, lines(ESSAYS)[:4]).table
     assert now.raw.tolist() == pytest.approx(before.raw.tolist(), abs=0.02)
+
+
+@pytest.mark.parametrize("model", ["best", "bigru"])
+def test_a_scorer_flags_junk(stored, model):
+    result = maplag.score(stored / model, [{"id": number, "essay": text} for number, (text, _) in enumerate(JUNK)])
+    knows_topic = "no record of its topic" not in str(result.summary["notes"])
+    assert knows_topic or model == "bigru"
+    for (_, flag), flags, prediction in zip(JUNK, result.table["flags"], result.table.prediction, strict=True):
+        assert (flag in flags and prediction == 1) or (flag == "off topic" and not knows_topic)
 
 
 def test_a_filled_in_workbook_imports_into_its_candidates(stored):

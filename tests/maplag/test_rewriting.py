@@ -12,8 +12,8 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from advcommon.models.device import Runtime
 from advcommon.models.encoders import Encoder
-from advcommon.models.labels import inference_model
 from advcommon.models.references import find_model
+from advcommon.models.transformer import inference_model
 from advcommon.text import folded_words, sentence_spans
 from maplag import quotas
 from maplag.api import rewriting_models
@@ -150,7 +150,7 @@ def test_quotas_sum_exactly_and_level_from_the_rarest(counts, total, each):
 def test_edits_replay_to_the_new_text_and_leave_the_rest_alone(text, data):
     cuts = sorted(data.draw(st.sets(st.integers(0, len(text)), min_size=2, max_size=6)))
     fills = [Fill((0, 0), start, end, data.draw(st.text()), "", None, {}) for start, end in list(pairwise(cuts))[::2]]
-    new = Rewrite(Essay("1", text, 1, "", None, None, {}, ("id", "text"), ("", 0)), fills[::-1], 1)
+    new = Rewrite(Essay("1", text, 1, "", None, None, {}, {}, ("", 0)), fills[::-1], 1)
     replayed, position = "", 0
     for edit in new.edits:
         assert text[edit["start"] : edit["end"]] == edit["before"]

@@ -10,14 +10,14 @@ from support import reference
 
 from advcommon import InputError
 from maplag import gaming
-from maplag.agreement import agreement, bias_by, flags, prmse, with_raters
+from maplag.agreement import agreement, bias_by, flags, group_flags, prmse, with_raters
 from maplag.config import Config
 from maplag.essays import load_essays
 from maplag.scorers.examples import Examples
 from maplag.scorers.kernel import TIE_WEIGHT, _solve
 from maplag.scorers.network import Network, Shape
-from maplag.scorers.scale import nearest_level
-from maplag.scorers.screening import without_repeats
+from maplag.scorers.repeats import without_repeats
+from maplag.scorers.scale import nearest_level, nearest_step
 from maplag.splits import split_essays
 
 
@@ -40,7 +40,7 @@ def test_essays_without_scores_are_named_and_repeated_ids_refused():
     rows = [{"id": "1", "essay": "a", "score": 1}, {"id": "2", "essay": "b", "score": ""}]
     assert "1 essays have no score and take no part (rows 2)" in load_essays([rows], Config()).notes[0]
     with pytest.raises(InputError, match="'1' is used twice"):
-        load_essays([rows + rows], Config())
+        load_essays([[*rows, rows[0] | {"score": 2}]], Config())
 
 
 @pytest.mark.parametrize("margin", [("Total", None, 3), (None, "Average:", 1.5), (None, None, "(points)")])
@@ -117,5 +117,26 @@ def test_raters_on_another_scale_are_never_compared():
     ratings = np.array([[1, 1], [2, 2], [3, 3], [4, 4], [5, 4.0]])
     summed = with_raters(ratings.sum(1), ratings.sum(1), ratings) | {"qwk": 0.75, "smd": 0.0}
     assert "prmse" not in summed and flags(summed) == []
-    same = with_raters(ratings[:, 0], ratings[:, 0], ratings) | {"qwk": 0.75, "smd": -0.2}
-    assert flags(same) == ["QWK is over 0.10 below the raters'", "|SMD| is over 0.15"]
+    same = with_raters(ratings[:, 0], ratings[:, 0], ratings) | {"qwk": 0.75, "smd": -0.2, "smd_p": 0.01}
+    assert flags(same) == ["QWK is over 0.10 below the raters'", "Scores are too low: SMD is -0.20"]
+    assert flags(same | {"smd_p": 0.3}) == ["QWK is over 0.10 below the raters'"]
+
+
+def test_a_group_is_flagged_only_on_evidence_and_with_a_sign(monkeypatch):
+    monkeypatch.setattr("maplag.agreement.bootstrap", lambda *_: (0, 0))
+    random = np.random.default_rng(0)
+
+    def flagged(groups, penalty=0):
+        human = random.normal(3, 1, len(groups)).round()
+        raw = human + random.normal(0, 0.6, len(groups)) - penalty * (np.array(groups) == "a")
+        return group_flags([{"column": "school"} | row for row in bias_by(groups, human, raw, 0)])
+
+    assert np.mean([bool(flagged([*"abc"] * 20)) for _ in range(200)]) <= 0.07
+    assert flagged(["a"] * 2 + ["b"] * 58, penalty=3) == []
+    assert flagged([*"abcde"] * 60, penalty=1)[0].startswith("school a is marked down: DSM is -0.")
+
+
+def test_a_sample_of_levels_never_clips_a_score():
+    assert nearest_step(np.array([1.1, 2.7, 4.9]), [2.5, 3, 3.5]).tolist() == [1, 2.5, 5]
+    assert nearest_step(np.array([1.0, 3, 6]), [2, 4]).tolist() == [1, 3, 6]
+    assert nearest_step(np.array([16.2, 44.0]), [15, 30, 60]).tolist() == [15, 45]

@@ -10,8 +10,8 @@ from typing import Any
 import natadv
 from advcommon.attribution.words import sides
 from advcommon.config import resolve
-from advcommon.models.classifier import outputs_of
 from advcommon.models.references import find_model
+from advcommon.models.transformer import TransformerClassifier
 from advcommon.records import Row
 from benchmark import peers
 from benchmark.timing import cold_cache, command
@@ -105,7 +105,9 @@ def _deepwordbug(given: Mapping[str, Any], count: int) -> tuple[float, int, int]
     rows = [row for row, right in zip(rows, predicted.label == predicted.predicted, strict=False) if right][:count]
     request = {
         "model": config.target,
-        "sigmoid": outputs_of(find_model(str(config.target)), [])[0].index(config.label_map["hate"]),
+        "sigmoid": TransformerClassifier.find_outputs(find_model(str(config.target))).names.index(
+            config.label_map["hate"]
+        ),
         "queries": config.attack.queries,
         "texts": [row["text"] for row in rows],
         "labels": [int(row["label"] != "hate") for row in rows],

@@ -4,19 +4,33 @@ import atexit
 import gc
 import signal
 import sys
+import traceback
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
-from advcommon.errors import InputError
+from advcommon.errors import GateFailed, InputError
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
+class Command(click.Command):
+    """Refuses a second value for an option that takes one, where click would keep only the last."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        given = self.make_parser(ctx).parse_args(list(args))[2]
+        for option in given:
+            if isinstance(option, click.Option) and not (option.multiple or option.is_flag) and given.count(option) > 1:
+                raise InputError(f"{option.opts[0]} is given more than once, and takes one value. Keep one.")
+        return super().parse_args(ctx, args)
+
+
 class Commands(click.Group):
-    """Turns bad input into one message and status 2, and a stop signal into a clean interrupt."""
+    """Gives each way of ending its own exit status: 1 a missed gate, 2 bad input, 3 our fault, 130 an interrupt."""
+
+    command_class, group_class = Command, type
 
     def invoke(self, ctx: click.Context) -> Any:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -24,6 +38,10 @@ class Commands(click.Group):
         atexit.register(gc.freeze)
         try:
             return super().invoke(ctx)
+        except (click.ClickException, click.exceptions.Exit, click.Abort):
+            raise
+        except GateFailed:
+            sys.exit(1)
         except InputError as error:
             click.echo(f"Error: {error}", err=True)
             sys.exit(2)
@@ -33,6 +51,9 @@ class Commands(click.Group):
         except KeyboardInterrupt:
             click.echo("\nInterrupted. Run the same command to carry on.", err=True)
             sys.exit(130)
+        except Exception:
+            click.echo(f"{traceback.format_exc()}Error: that was unexpected. Please report it.", err=True)
+            sys.exit(3)
 
 
 def stack(*decorators: Decorator) -> Decorator:

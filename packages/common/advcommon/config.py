@@ -34,7 +34,7 @@ class Attribution(Settings):
     both_texts: bool = Field(False, description="For pairs, attribute the premise as well as the hypothesis")
     settle: bool = Field(True, description="Stop spending steps or samples on a text once its top words are settled")
     steps: int | None = Field(None, ge=2, description="Most integration steps for IG; empty means 16, or 32 for pairs")
-    samples: int = Field(600, ge=8, description="Most perturbed copies for LIME")
+    samples: int = Field(2000, ge=8, description="Most perturbed copies for LIME")
     features: int | None = Field(None, ge=1, description="Words that LIME keeps in its fit; empty means all")
 
 

@@ -3,14 +3,11 @@
 import hashlib
 import shutil
 import tempfile
-import urllib.request
 import zipfile
 from dataclasses import dataclass
-from http.client import HTTPException
 from pathlib import Path
 
-from tqdm import tqdm
-
+from advcommon.downloads import download
 from advcommon.errors import InputError
 from advcommon.execution import cache
 from advcommon.models.vectors import download_vectors
@@ -64,7 +61,7 @@ def fetch(name: str, folder: Path) -> str:
         return f"{final} is already there."
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch:
-        _download(corpus.url, file := Path(scratch) / "download")
+        file = download(corpus.url, Path(scratch) / "download")
         if not _intact(file, corpus):
             raise InputError(f"The download from {corpus.url} does not match its checksum. Try again.")
         if corpus.url.endswith(".zip"):
@@ -73,17 +70,6 @@ def fetch(name: str, folder: Path) -> str:
         file.rename(final)
     checked = "its checksum matches" if corpus.sha256 or corpus.git_blob else "no checksum is published"
     return f"Saved {final}; {checked}."
-
-
-def _download(url: str, path: Path) -> None:
-    try:
-        with urllib.request.urlopen(url, timeout=30) as response, path.open("wb") as file:
-            with tqdm.wrapattr(response, "read", total=response.length, desc=url.rpartition("/")[2]) as source:
-                shutil.copyfileobj(source, file)
-            if response.length:
-                raise OSError("the connection closed early")
-    except (OSError, HTTPException) as error:
-        raise InputError(f"{url} could not be downloaded ({error}). Try again, or save it by hand.") from error
 
 
 def _intact(path: Path, corpus: Corpus) -> bool:

@@ -1,11 +1,26 @@
-"""The error that users are meant to see."""
+"""The errors that users are meant to see."""
 
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from advcommon.records import Result
 
 
 class InputError(ValueError):
     """Bad input or usage. The message names the file, row or setting, and the fix; commands exit with status 2."""
+
+
+class GateFailed(AssertionError):
+    """A model missed the gate that it was asked to meet. `result` is the finished run; commands exit with status 1."""
+
+    def __init__(self, result: "Result") -> None:
+        super().__init__(result)
+        self.result = result
+
+    def __str__(self) -> str:
+        return f"{self.result.summary['finding']} See {self.result.folder / 'report.html'}"
 
 
 def suggest(name: str, valid: Iterable[str]) -> str:

@@ -29,6 +29,12 @@ def warn(message: str) -> None:
     tqdm.write(message, file=sys.stderr)
 
 
+def announce(message: str) -> None:
+    """Print a run's outcome on standard output, escaping whatever its encoding lacks."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    print(message.encode(encoding, "backslashreplace").decode(encoding))
+
+
 def bar(title: str, total: int, done: int = 0) -> tqdm:
     """A bar with the time left. It redraws rarely when standard error is a log file."""
     return tqdm(

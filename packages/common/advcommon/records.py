@@ -1,6 +1,6 @@
 """Records that several modules pass around."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +18,8 @@ Span = tuple[int, int]
 class Table:
     """Cells as the file holds them, with None for an empty one. `numbers` has each row's number in the file.
 
-    In an `untyped` table, from CSV or TSV, every cell is text.
+    In an `untyped` table, from CSV or TSV, every cell is text. `notes` say what was repaired or left out, and `roles`
+    names the column that plays each role.
     """
 
     source: str
@@ -27,6 +28,8 @@ class Table:
     rows: list[Row]
     numbers: list[int]
     untyped: bool
+    notes: list[str] = field(default_factory=list)
+    roles: dict[str, str] = field(default_factory=dict)
 
     def where(self, index: int) -> str:
         return f"{self.source}, row {self.numbers[index]}"

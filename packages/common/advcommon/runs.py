@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -25,11 +26,16 @@ NO_EFFECT_ON_RESULTS = {"out", "scheduler", "quiet", "upload_text"}
 
 
 class Run:
-    """What a pipeline reports to. Files written to `scratch` reach the output folder when the run succeeds."""
+    """What a pipeline reports to. Files written to `scratch` reach the output folder when the run succeeds.
+
+    Pipelines take their models from `models`. There a function's revision is this run's own, since nothing shows
+    whether its answers have changed. Only a run that was left unfinished gets the same revision again.
+    """
 
     result: Result
 
-    def __init__(self, command: str, config: Shared, scratch: Path) -> None:
+    def __init__(self, command: str, config: Shared, scratch: Path, models: Mapping[str, ModelRef]) -> None:
+        self.models = models
         self.command, self.config, self.scratch = command, config, scratch
         self.counts: dict[str, int] = {}
         self.metrics: dict[str, float] = {}
@@ -46,7 +52,7 @@ class Run:
         self.seconds[name] = self.seconds.get(name, 0) + time.perf_counter() - started
 
     def note(self, message: str, warn: bool = True) -> None:
-        """Tell the user now, and again in the summary and the report. It may name rows, but never quote them."""
+        """Tell the user now, and again in the summary and the report. Notes stay on this machine."""
         self.notes.append(message)
         (progress.warn if warn else progress.say)(message)
 
@@ -58,11 +64,13 @@ class Run:
     def table_means(self, name: str, columns: Sequence[str]) -> dict[str, float]:
         return self.tables[name][list(columns)].astype(float).mean().to_dict()
 
-    def child(self, name: str, params: Mapping[str, Any], metrics: Mapping[str, float]) -> None:
-        """Record one cell of a sweep as a nested MLflow run."""
+    def child(self, params: Mapping[str, Any], metrics: Mapping[str, float]) -> None:
+        """Record one cell of a sweep as a nested MLflow run. Its `params` must hold nothing from the data."""
         from advcommon.tracking import tracked
 
-        with tracked(self.command.partition(" ")[0], name) as log:
+        with tracked(
+            self.command.partition(" ")[0], " ".join(f"{k}={v}" for k, v in params.items() if v is not None)
+        ) as log:
             log.params(params)
             log.metrics({key: _finite(value) for key, value in metrics.items()})
 
@@ -100,25 +108,33 @@ def start(
         cache.lock(f"run {folder}"),
         tracked(package, _name(verb, config, used), tags) as log,
     ):
-        with outputs.staged(folder, fingerprint, [table.source for table in inputs]) as scratch:
+        with (
+            cache.attempt(cache.digest(fingerprint, str(folder))) as attempt,
+            outputs.staged(folder, fingerprint, [table.source for table in inputs]) as scratch,
+        ):
             log.params(settings | provenance)
             log.inputs(inputs)
-            run = Run(command, config, scratch)
+            fresh = {
+                role: replace(ref, revision=ref.revision + attempt) for role, ref in models.items() if ref.is_function
+            }
+            run = Run(command, config, scratch, {**models, **fresh})
+            roles = {role: column for table in inputs[::-1] for role, column in table.roles.items()}
+            progress.say("Columns: " + ", ".join(f"{role} '{column[:80]}'" for role, column in roles.items()))
             for note in notes:
                 run.note(note)
             with cluster.connected(config.scheduler):
                 yield run
             run.seconds["total"] = time.perf_counter() - started
-            summary = _summary(run) | provenance
+            summary: dict[str, Any] = _summary(run) | {"columns": roles} | provenance
             resolved = {"format_version": FORMAT_VERSION} | settings
             (scratch / "config.yaml").write_text(yaml.safe_dump(resolved, sort_keys=False), encoding="utf-8")
             (scratch / "summary.json").write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
             made = sorted(path.name for path in scratch.iterdir())
         log.metrics(summary["metrics"] | flatten({"count": run.counts, "seconds": run.seconds}), run.curves)
-        log.outputs([folder / name for name in made], run.tables, config.upload_text)
+        log.outputs([folder / name for name in made], summary, run.tables, config.upload_text)
         run.result = Result(folder, summary, run.tables, log.run_id)
         if not config.quiet:
-            print(f"{run.finding}\nWrote {', '.join(made)} to {folder}\n{log.how_to_view()}")
+            progress.announce(f"{run.finding}\nWrote {', '.join(made)} to {folder}\n{log.how_to_view()}")
 
 
 def _summary(run: Run) -> dict[str, Any]:

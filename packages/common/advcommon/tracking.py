@@ -4,6 +4,7 @@ import logging
 import os
 import re
 import shlex
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -22,13 +23,15 @@ if not {"MLFLOW_DISABLE_TELEMETRY", "DO_NOT_TRACK"} & set(os.environ):
     os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "15")
+os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")  # that line shows the password in a URL
 
 import mlflow
 from mlflow.entities import Dataset, DatasetInput, Metric, Param
 
 logging.getLogger("mlflow").setLevel(logging.WARNING)
 LARGEST_ARTIFACT = 100 * 2**20
-TEXT_FREE = {"summary.json", "config.yaml"}
+TEXT_FREE = ("format_version", "command", "release", "counts", "metrics", "seconds", "data_hash", "models")
+"""The parts of a summary that a remote store gets. Notes and findings may name ids and groups."""
 _parent: ContextVar[str | None] = ContextVar("parent", default=None)
 
 
@@ -39,18 +42,22 @@ class Tracker:
         local = f"sqlite:///{Path('mlflow.db').absolute().as_posix()}"
         chosen = mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else local
         self.run_id: str | None = None
+        experiment = os.environ.get("MLFLOW_EXPERIMENT_NAME") or experiment
         for self.uri in dict.fromkeys([chosen, local]):
             if self._try(lambda: self._start(experiment, name, tags)):
                 break
 
     def _start(self, experiment: str, name: str, tags: Mapping[str, str]) -> None:
+        database = Path(self.uri.removeprefix("sqlite:///").partition("?")[0]).absolute()
+        if self.uri.startswith("sqlite:"):  # MLflow would retry a folder that it cannot write to for over a minute
+            database.parent.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=database.parent).close()
         with cache.lock(self.uri):  # two processes that create the database at once corrupt it
             self.client = mlflow.MlflowClient(self.uri)
             found = self.client.get_experiment_by_name(experiment)
             if found and found.lifecycle_stage != "active":
                 self.client.restore_experiment(found.experiment_id)
-            beside = Path(self.uri.removeprefix("sqlite:///")).absolute().with_name("mlartifacts").as_uri()
-            location = beside if self.uri.startswith("sqlite:") else None
+            location = database.with_name("mlartifacts").as_uri() if self.uri.startswith("sqlite:") else None
             self.experiment_id = found.experiment_id if found else self.client.create_experiment(experiment, location)
         if "folder" in tags:  # the caller holds that folder's lock, so a run that still claims it was killed
             query = f"attributes.status = 'RUNNING' and tags.folder_key = '{tags['folder_key']}'"
@@ -65,7 +72,8 @@ class Tracker:
         try:
             action()
         except Exception as error:  # MLflow passes on the errors of whichever store and driver it uses
-            progress.warn(f"MLflow could not log to {self._shown_uri()} ({type(error).__name__}). The run goes on.")
+            reason = _without_passwords(" ".join(str(error).split()))[:600] or type(error).__name__
+            progress.warn(f"MLflow could not log to {self._shown_uri()}, and the run goes on: {reason}")
             return False
         return True
 
@@ -74,7 +82,7 @@ class Tracker:
             self._try(action)
 
     def _shown_uri(self) -> str:
-        return re.sub(r"//[^/@]+@", "//", self.uri)
+        return _without_passwords(self.uri)
 
     def params(self, values: Mapping[str, Any]) -> None:
         batch = [Param(_legal(key), str(value)[:6000]) for key, value in flatten(values).items()]
@@ -90,13 +98,19 @@ class Tracker:
         sets = [Dataset(Path(table.source).name, table.digest[:32], "local", "{}") for table in tables]
         self._log(lambda: self.client.log_inputs(self.run_id, [DatasetInput(dataset, []) for dataset in sets]))
 
-    def outputs(self, files: Sequence[Path], tables: Mapping[str, pd.DataFrame], upload_text: bool) -> None:
+    def outputs(
+        self, files: Sequence[Path], summary: Mapping[str, Any], tables: Mapping[str, pd.DataFrame], upload_text: bool
+    ) -> None:
         """Log files and a sample of each table. Users' text stays on this machine unless `upload_text`."""
 
         def upload() -> None:
             with_text = self.local or upload_text
+            if not with_text:
+                self.client.log_dict(self.run_id, {key: summary[key] for key in TEXT_FREE}, "summary.json")
             for file in files:
-                if file.name in TEXT_FREE or (with_text and file.is_file() and file.stat().st_size <= LARGEST_ARTIFACT):
+                if file.name == "config.yaml" or (
+                    with_text and file.is_file() and file.stat().st_size <= LARGEST_ARTIFACT
+                ):
                     self.client.log_artifact(self.run_id, str(file))
             for name, table in tables.items():
                 if with_text and len(table):
@@ -132,5 +146,11 @@ def tracked(experiment: str, name: str, tags: Mapping[str, str] = {}) -> Iterato
         tracker.end(status)
 
 
+def _without_passwords(text: str) -> str:
+    return re.sub(r"//[^/\s]+@", "//", text)
+
+
 def _legal(name: str) -> str:
-    return re.sub(r"[^\w .:/-]|\.(?=\.|$)|/(?=/|$)|^[./]", "_", name, flags=re.ASCII)[:250]
+    """Return a name that MLflow takes on every system. A changed one ends in a hash, so that no two meet."""
+    legal = re.sub(r"[^\w ./-]|\.(?=\.|/|$)|/(?=/|$)|^[./]", "_", name)
+    return name if legal == name and len(name) <= 250 else f"{legal[:240]}-{cache.digest(name)[:6]}"

@@ -1,14 +1,19 @@
 """Agreement and bias, with RSMTool's formulas and the usual flags."""
 
 import math
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import stats
 
 from advcommon.metrics import bootstrap, qwk
 from advcommon.records import Row
 
 LEAST_QWK, MOST_BELOW_RATERS, MOST_SMD, MOST_DSM = 0.70, 0.10, 0.15, 0.10
+FALSE_ALARMS = 0.05
+"""The chance that an audit of an unbiased scorer flags any group at all."""
+FEWEST_IN_GROUP = 10
 
 
 def agreement(human: np.ndarray, raw: np.ndarray, rounded: np.ndarray) -> dict[str, float]:
@@ -20,6 +25,7 @@ def agreement(human: np.ndarray, raw: np.ndarray, rounded: np.ndarray) -> dict[s
         "adjacent": float(np.mean(abs(human - rounded) <= 1)),
         "r": float(np.corrcoef(human, raw)[0, 1]) if varies and raw.std() > 0 else math.nan,
         "smd": float((raw.mean() - human.mean()) / human.std(ddof=1)) if varies else math.nan,
+        "smd_p": _p_value(raw - human),
         "rmse": float(np.sqrt(np.mean((raw - human) ** 2))),
         "macro_error": macro_error(human, raw),
     }
@@ -66,9 +72,33 @@ def flags(figures: dict[str, float]) -> list[str]:
         f"QWK is under {LEAST_QWK:.2f}": figures["qwk"] < LEAST_QWK,
         f"QWK is over {MOST_BELOW_RATERS:.2f} below the raters'": comparable
         and figures["rater_qwk"] - figures["qwk"] > MOST_BELOW_RATERS,
-        f"|SMD| is over {MOST_SMD:.2f}": abs(figures["smd"]) > MOST_SMD,
+        f"Scores are too {'high' if figures['smd'] > 0 else 'low'}: SMD is {figures['smd']:+.2f}": abs(figures["smd"])
+        > MOST_SMD
+        and figures["smd_p"] < FALSE_ALARMS,
     }
     return [flag for flag, applies in raised.items() if applies]
+
+
+def group_flags(groups: Sequence[Row]) -> list[str]:
+    """Return a flag for each group whose DSM is both large and beyond chance, allowing for the number of groups."""
+    tested = [row for row in groups if row["essays"] >= FEWEST_IN_GROUP]
+    return [
+        f"{row['column']} {row['group']} is marked {'up' if row['dsm'] > 0 else 'down'}: DSM is {row['dsm']:+.2f}"
+        + (f", prompt {row['prompt']}" if row.get("prompt") else "")
+        for row in tested
+        if abs(row["dsm"]) > MOST_DSM and row["dsm_p"] < FALSE_ALARMS / len(tested)
+    ]
+
+
+def _p_value(differences: np.ndarray, others: np.ndarray | None = None) -> float:
+    """Return a t test's chance of a mean this far from zero, or from the mean of `others`."""
+    if len(differences) < 2 or (others is not None and len(others) < 2):
+        return math.nan
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # SciPy's, on differences that never vary
+        if others is None:
+            return float(stats.ttest_1samp(differences, 0).pvalue)
+        # A small group's own variance is often far too low, so the pooled test must agree.
+        return float(max(stats.ttest_ind(differences, others, equal_var=pooled).pvalue for pooled in (True, False)))
 
 
 def bias_by(groups: Sequence[object], human: np.ndarray, raw: np.ndarray, seed: int) -> list[Row]:
@@ -81,7 +111,7 @@ def bias_by(groups: Sequence[object], human: np.ndarray, raw: np.ndarray, seed: 
         row: Row = {"group": f"{group:g}" if isinstance(group, float) else group, "essays": int(members.sum())}
         for name, values in measures.items():
             row |= mean_with_interval(name, values[members], seed)
-        rows.append(row)
+        rows.append(row | {"dsm_p": _p_value(measures["dsm"][members], measures["dsm"][~members])})
     return rows
 
 

@@ -36,10 +36,11 @@ def read_annotations(given: EssaySet, config: Config) -> Annotations:
             raters |= zip(places, zip(first, second, strict=True), strict=True)
         for name, values in groups.items():
             values |= zip(places, columns.names(table, columns.named(table, name, "--group-column")), strict=True)
+    spellings = {name: columns.one_spelling(values.values()) for name, values in groups.items()}
     return Annotations(
         [raters.get(essay.place, (None, None)) for essay in given.essays] if raters else None,
         {
-            name: _one_spelling([values[essay.place] or "(none)" for essay in given.essays])
+            name: [spellings[name][values[essay.place]] or "(none)" for essay in given.essays]
             for name, values in groups.items()
         },
     )
@@ -48,8 +49,3 @@ def read_annotations(given: EssaySet, config: Config) -> Annotations:
 def _usual(table: Table) -> tuple[str, ...]:
     present = {columns.fold(column) for column in table.columns}
     return next((pair for pair in USUAL_RATERS if set(pair) <= present), ())
-
-
-def _one_spelling(values: list[str]) -> list[str]:
-    first = {value.casefold(): value for value in reversed(values)}
-    return [first[value.casefold()] for value in values]

@@ -7,11 +7,11 @@ from advcommon import runs
 from advcommon.config import Options, resolve
 from advcommon.errors import InputError
 from advcommon.models.references import Model, ModelRef, find_model, model_name
-from advcommon.models.vectors import find_vectors
+from advcommon.parts import models_of
 from advcommon.records import Result
 from advcommon.tables.read import Data, read_table, source_name, sources
 from maplag.annotations import read_annotations
-from maplag.config import Config, ScorerName
+from maplag.config import Config
 from maplag.essays import EssaySet, load_essays
 from maplag.scorers.manifest import find_scorer
 
@@ -42,15 +42,17 @@ def augment(
     return run.result
 
 
-def train(data: Data = None, *, model: ScorerName | None = None, **options: Unpack[EssayOptions]) -> Result:
+def train(data: Data = None, *, model: str | None = None, **options: Unpack[EssayOptions]) -> Result:
     """Train one scorer per prompt. The result's folder is the model."""
     config, given = _load(data, {**options, "model": model})
-    models = scoring_models([config.model], config)
-    uses = (*COLUMNS, "model", "hold_out", "consistency", "best" if config.model == "best" else "network")
-    with runs.start("maplag train", config, uses, given.tables, models, given.notes) as run:
+    from maplag.scorers.fitting import Trainer
+
+    trainer = Trainer.from_config(config.model, config)
+    uses = (*COLUMNS, "model", "hold_out", "lower_flagged", *trainer.uses)
+    with runs.start("maplag train", config, uses, given.tables, models_of(trainer), given.notes) as run:
         from maplag.pipelines import train
 
-        train.train(run, given.essays, models, config)
+        train.train(run, given.essays, trainer, config)
     return run.result
 
 
@@ -58,7 +60,9 @@ def score(model: Model | None = None, data: Data = None, **options: Unpack[Essay
     """Score essays with a model folder or a function."""
     config, given = _load(data, {**options, "scorer": model_name(model)}, scored=False)
     scorer = find_scorer(config.scorer, given.essays)
-    with runs.start("maplag score", config, (*COLUMNS, "scorer"), given.tables, {"scorer": scorer}, given.notes) as run:
+    with runs.start(
+        "maplag score", config, (*COLUMNS, "scorer", "lower_flagged"), given.tables, {"scorer": scorer}, given.notes
+    ) as run:
         from maplag.pipelines import score
 
         score.score(run, given.essays, scorer, config)
@@ -79,7 +83,7 @@ def audit(
     annotations = read_annotations(given, config)
     models = {"scorer": find_scorer(config.scorer, given.essays)}
     models |= rewriting_models(config) if config.audit.queries and config.audit.essays else {}
-    uses = (*COLUMNS, *REWRITING, *flags, "audit")
+    uses = (*COLUMNS, *REWRITING, *flags, "audit", "lower_flagged")
     with runs.start("maplag audit", config, uses, given.tables, models, given.notes) as run:
         from maplag.pipelines import audit
 
@@ -91,20 +95,17 @@ def study(data: Data = None, **options: Unpack[EssayOptions]) -> Result:
     """The paper's experiment, with the controls that it lacks, over the grid in the `study` settings."""
     config, given = _load(data, dict(options))
     folds = [read_table(config.study.folds_file, ["fold_0"])] if config.study.folds_file else []
-    models = scoring_models(config.study.models, config) | (rewriting_models(config) if config.study.settings else {})
-    uses = (*COLUMNS, *REWRITING, "per_source", "consistency", "network", "best", "audit", "study")
+    from maplag.scorers.fitting import Trainer
+
+    trainers = [Trainer.from_config(name, config) for name in config.study.models]
+    models = models_of({trainer.name: trainer for trainer in trainers})
+    models |= rewriting_models(config) if config.study.settings else {}
+    uses = (*COLUMNS, *REWRITING, "per_source", "audit", "study", *(name for each in trainers for name in each.uses))
     with runs.start("maplag study", config, uses, given.tables + folds, models, given.notes) as run:
         from maplag.pipelines import study
 
         study.study(run, given.essays, folds[0] if folds else None, models, config)
     return run.result
-
-
-def scoring_models(names: Sequence[str], config: Config) -> dict[str, ModelRef]:
-    models = {f"encoder_{at}": find_model(name) for at, name in enumerate(config.best.encoders) if "best" in names}
-    embeddings = {config.network_parts(name)[0] for name in names if name != "best"}
-    models |= {"glove": find_vectors(config.network.glove)} if "glove" in embeddings else {}
-    return models | ({"bert": find_model(config.network.bert)} if "bert" in embeddings else {})
 
 
 def rewriting_models(config: Config) -> dict[str, ModelRef]:

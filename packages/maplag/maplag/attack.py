@@ -19,7 +19,7 @@ from maplag.essays import Essay
 from maplag.proposals import Fill, Proposer
 from maplag.rewrite import Rewrite, rewrite
 from maplag.rewriter import Rewriter
-from maplag.scorers.store import Scorer
+from maplag.scorers.trained import TrainedScorer
 
 FILLS, NEARNESS = 5, 0.35
 OWN_QUERIES = 3
@@ -28,19 +28,23 @@ OWN_QUERIES = 3
 
 @dataclass(frozen=True)
 class Victims:
-    """Essays on which scorers are compared. Both attacks count an essay that they cannot edit as unmoved."""
+    """Essays on which scorers are compared."""
 
     essays: list[Essay]
     untargeted: list[Rewrite]
     attacker: Rewriter
     budget: int
 
-    def attacked(self, scorer: Scorer) -> dict[str, list[Rewrite]]:
+    def attacked(self, scorer: TrainedScorer) -> dict[str, list[Rewrite]]:
         return {"untargeted": self.untargeted, "targeted": targeted(self.essays, scorer, self.attacker, self.budget)}
 
-    def shifts(self, scorer: Scorer) -> dict[str, float]:
-        before, attacks = scorer.raw([essay.text for essay in self.essays]), self.attacked(scorer)
-        return {kind: abs(scorer.raw([new.text for new in made]) - before).mean() for kind, made in attacks.items()}
+    def shifts(self, scorer: TrainedScorer) -> dict[str, float]:
+        """Return each attack's mean absolute shift, over the essays that it could edit."""
+        before, shifts = scorer.raw([essay.text for essay in self.essays]), {}
+        for kind, made in self.attacked(scorer).items():
+            moves = abs(scorer.raw([new.text for new in made]) - before)[[bool(new.fills) for new in made]]
+            shifts[kind] = float(moves.mean()) if len(moves) else np.nan
+        return shifts
 
 
 def victims(essays: list[Essay], rewriter: Rewriter, attacker: Rewriter, budget: int, run: Run) -> Victims:
@@ -63,7 +67,7 @@ def widened(config: Config) -> Config:
     )
 
 
-def targeted(essays: Sequence[Essay], scorer: Scorer, rewriter: Rewriter, budget: int) -> list[Rewrite]:
+def targeted(essays: Sequence[Essay], scorer: TrainedScorer, rewriter: Rewriter, budget: int) -> list[Rewrite]:
     """Ask the scorer about at most `budget` texts per essay."""
     proposer = rewriter.proposer
     plans = [_plan(essay.text, scorer, proposer, budget - OWN_QUERIES) for essay in essays]
@@ -86,10 +90,12 @@ def targeted(essays: Sequence[Essay], scorer: Scorer, rewriter: Rewriter, budget
         for sign in (1, -1)
     ]
     shifts = abs(scorer.raw([new.text for new in finalists]).reshape(-1, 2) - before[:, None])
-    return [finalists[2 * at + side] for at, side in enumerate(shifts.argmax(1))]
+    best = [finalists[2 * at + side] for at, side in enumerate(shifts.argmax(1))]
+    # An edit that moves nothing is still an edit, and counts as a shift of zero.
+    return [new if new.fills or not own else own[0] for new, own in zip(best, singles, strict=True)]
 
 
-def _plan(text: str, scorer: Scorer, proposer: Proposer, budget: int) -> tuple[list[Span], int]:
+def _plan(text: str, scorer: TrainedScorer, proposer: Proposer, budget: int) -> tuple[list[Span], int]:
     """Sentences in the order to edit them, and the queries left. With too many phrases to try, LIME ranks them."""
     spans, samples = sentence_spans(text), budget // 3
     if len(proposer.gaps(text, spans)) <= budget or samples < 8:

@@ -6,6 +6,7 @@ import click
 
 import maplag
 from advcommon.cli import column_option, example, group_option, program, shared_options, stack
+from maplag.scorers import SCORERS
 
 main = program("maplag", "Rewrite scored essays, and train, attack and audit essay scorers.", "maplag augment")
 
@@ -28,7 +29,7 @@ def augment(**options: Any) -> None:
 
 
 @main.command(epilog=example("maplag train --data essays.xlsx --out model"))
-@click.option("--model", type=click.Choice(["bilstm", "bigru", "bert", "best"]), help="[best]")
+@click.option("--model", metavar="|".join(SCORERS), help="[best]")
 @essay_options
 def train(**options: Any) -> None:
     """Train a scorer for each prompt."""

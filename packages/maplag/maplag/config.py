@@ -6,7 +6,6 @@ from pydantic import Field, NonNegativeInt, PositiveFloat
 
 from advcommon.config import Filter, GroupColumns, Names, Settings, Shared, Training
 
-ScorerName = Literal["bilstm", "bigru", "bert", "best"]
 Share = Annotated[float, Field(gt=0, le=1)]
 
 
@@ -78,7 +77,9 @@ class Best(Settings):
         min_length=1,
         description="Sentence encoders; the first finds topics",
     )
-    screen: bool = Field(True, description="Ignore repeated passages and off-topic runs of sentences")
+    screen: bool = Field(
+        True, description="Flag off-topic essays, and have `best` ignore repeated passages and padding"
+    )
     rows: int = Field(6000, ge=20, description="Most training rows per prompt; memory grows with its square")
 
 
@@ -88,7 +89,7 @@ class Audit(Settings):
 
 
 class Study(Settings):
-    models: tuple[ScorerName, ...] = Field(("best",), min_length=1, description="Scorers to compare")
+    models: tuple[str, ...] = Field(("best",), min_length=1, description="Scorers to compare")
     settings: tuple[tuple[Share, PositiveFloat], ...] = Field(((0.3, 0.5),), description="(ratio, size) pairs")
     seeds: tuple[NonNegativeInt, ...] = Field((0,), min_length=1, description="Training seeds")
     folds: tuple[Annotated[int, Field(ge=0, le=4)], ...] = Field(
@@ -106,9 +107,10 @@ class Config(Shared):
     ratio: Share = Field(0.3, description="Share of a sentence's words to rewrite")
     size: float = Field(0.5, ge=0, le=20, description="New essays per original")
     per_source: int = Field(5, ge=1, description="Most rewrites of one essay")
-    model: ScorerName = Field("best", description="The scorer to train")
+    model: str = Field("best", description="The scorer to train")
     scorer: str | None = Field(None, description="The model that `score` and `audit` use")
     group_column: GroupColumns = ()
+    lower_flagged: bool = Field(True, description="Give the lowest score to a response that is flagged as unscorable")
     hold_out: bool = Field(True, description="Keep a fifth of the essays for a test figure")
     consistency: float = Field(10, ge=0, description="Weight of the loss that ties a rewrite's score to its source's")
     sentences: Sentences = Sentences()
@@ -120,8 +122,3 @@ class Config(Shared):
     best: Best = Best()
     audit: Audit = Audit()
     study: Study = Study()
-
-    def network_parts(self, model: str) -> tuple[str, str]:
-        """The embedding and the recurrent cell of one of the paper's models."""
-        embedding, cell = "bert" if model == "bert" else "glove", "gru" if model == "bigru" else "lstm"
-        return self.network.embedding or embedding, self.network.cell or cell

@@ -11,18 +11,17 @@ from advcommon.config import resolve
 from advcommon.metrics import qwk
 from advcommon.models.device import choose_runtime
 from advcommon.models.references import folder_ref
-from maplag.api import scoring_models
-from maplag.config import Config, ScorerName
+from maplag.config import Config
 from maplag.essays import load_essays
-from maplag.scorers.scale import nearest_level
-from maplag.scorers.store import fit_scorer, open_scorer
+from maplag.scorers.fitting import Trainer
+from maplag.scorers.store import open_folder
 from maplag.splits import split_essays
 
 
 class EssayScorer(RegressorMixin, BaseEstimator):
     """A scorer for one prompt. `X` holds texts, `settings` is as `--set`, and `score` is QWK. No run is logged."""
 
-    def __init__(self, model: ScorerName = "best", seed: int = 0, settings: Mapping[str, Any] | None = None) -> None:
+    def __init__(self, model: str = "best", seed: int = 0, settings: Mapping[str, Any] | None = None) -> None:
         self.model, self.seed, self.settings = model, seed, settings
 
     def fit(self, X: Iterable[str], y: Iterable[float]) -> Self:
@@ -31,16 +30,15 @@ class EssayScorer(RegressorMixin, BaseEstimator):
             [[{"text": text, "score": score} for text, score in zip(_texts(X), y, strict=True)]], config
         )
         parts = split_essays([essay for essay in given.essays if essay.score is not None], self.seed, hold_out=False)
-        runtime, models = choose_runtime(config), scoring_models([self.model], config)
+        runtime = choose_runtime(config)
         with progress.quietly(True):
-            folder = fit_scorer(self.model, parts["train"], parts["dev"], models, config, runtime)
-        self.scorer_ = open_scorer(folder_ref(folder), "", runtime)
+            folder = Trainer.from_config(self.model, config).fit(parts["train"], parts["dev"], runtime)
+        self.scorer_, self.lower_flagged_ = open_folder(folder_ref(folder), "", runtime), config.lower_flagged
         return self
 
     def predict(self, X: Iterable[str]) -> np.ndarray:
-        assert self.scorer_.entry
         with progress.quietly(True):
-            return nearest_level(self.scorer_.raw(_texts(X)), self.scorer_.entry.levels)
+            return self.scorer_.score(_texts(X), self.lower_flagged_).predictions
 
     def score(self, X: Iterable[str], y: Iterable[float]) -> float:
         return qwk(list(y), self.predict(X))

@@ -8,10 +8,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from advcommon.models.classifier import Classifier
 from advcommon.models.encoders import Encoder
 from advcommon.models.fluency import surprisal
 from advcommon.models.references import ModelRef
+from advcommon.models.transformer import TransformerClassifier
 from advcommon.text import NEGATION, folded_words
 from maplag.config import Guards, Infill
 
@@ -80,7 +80,7 @@ def floors(limits: Guards) -> Guards:
 @dataclass(frozen=True)
 class ModelGuards:
     encoder: Encoder
-    inference: Classifier
+    inference: TransformerClassifier
     language_model: ModelRef
     floors: Guards
 

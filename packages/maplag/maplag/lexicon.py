@@ -13,10 +13,10 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from sklearn.preprocessing import normalize
 
 from advcommon.execution.shards import chunks, map_rows, run_shards
-from advcommon.models.classifier import Classifier
 from advcommon.models.encoders import Encoder
 from advcommon.models.loading import load_model, load_tokenizer
 from advcommon.models.references import ModelRef
+from advcommon.models.transformer import TransformerClassifier
 from advcommon.text import folded_words, sentences
 
 COMMON_TOKENS = 5000
@@ -53,7 +53,7 @@ class Thesaurus:
 
     infiller: ModelRef
     encoder: Encoder
-    judges: tuple[Classifier, ...]
+    judges: tuple[TransformerClassifier, ...]
     nearness: float
 
 
@@ -105,7 +105,7 @@ def _kept_apart(pairs: list[tuple[str, str]], essays: Sequence[str]) -> list[tup
     ]
 
 
-def _same_sense(pairs: list[tuple[str, str]], judge: Classifier, least: float) -> list[bool]:
+def _same_sense(pairs: list[tuple[str, str]], judge: TransformerClassifier, least: float) -> list[bool]:
     return (judge.mutual_entailment(pairs, least) >= least).tolist()
 
 

@@ -5,12 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from advcommon.errors import InputError
-from advcommon.models.classifier import Classifier
 from advcommon.models.device import Runtime, choose_runtime
 from advcommon.models.encoders import Encoder
-from advcommon.models.labels import inference_model
 from advcommon.models.loading import briefly, load_config
 from advcommon.models.references import ModelRef
+from advcommon.models.transformer import TransformerClassifier, inference_model
 from advcommon.runs import Run
 from maplag.bands import BandFilter, fit_filter
 from maplag.config import Config, Guards
@@ -44,7 +43,7 @@ def fit_rewriter(
     runtime, texts = choose_runtime(config, int8=True), [essay.text for essay in training]
     if load_config(models["infill"]).model_type != "bart":
         raise InputError(f"Setting 'infill.model': {models['infill'].name} is not a BART model. Name one that is.")
-    guards, judges = None, tuple[Classifier, ...]()
+    guards, judges = None, tuple[TransformerClassifier, ...]()
     if config.guards.enabled:
         judges = tuple(_inference(role, models, runtime) for role in ("entailment", "synonym"))
         guards = ModelGuards(
@@ -73,7 +72,7 @@ def fit_rewriter(
     return Rewriter(proposer, bands, config.guards, config.filter.delta if rejects else None)
 
 
-def _inference(role: str, models: Mapping[str, ModelRef], runtime: Runtime) -> Classifier:
+def _inference(role: str, models: Mapping[str, ModelRef], runtime: Runtime) -> TransformerClassifier:
     if (model := inference_model(models[role], runtime)) is None:
         raise InputError(f"Setting 'guards.{role}_model' must name a model with an 'entailment' output.")
     return model

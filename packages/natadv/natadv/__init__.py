@@ -3,12 +3,22 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from advcommon import InputError
+from advcommon.errors import GateFailed, InputError
 
 if TYPE_CHECKING:
     from natadv.api import evaluate, explain, generate, harden, review_export, review_import, verify
 
-__all__ = ["InputError", "evaluate", "explain", "generate", "harden", "review_export", "review_import", "verify"]
+__all__ = [
+    "GateFailed",
+    "InputError",
+    "evaluate",
+    "explain",
+    "generate",
+    "harden",
+    "review_export",
+    "review_import",
+    "verify",
+]
 
 
 def __getattr__(name: str) -> Any:

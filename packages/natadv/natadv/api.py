@@ -5,7 +5,7 @@ from typing import Any, Literal, Unpack
 
 from advcommon import runs
 from advcommon.config import Options, resolve, split_assignment
-from advcommon.errors import InputError
+from advcommon.errors import GateFailed, InputError
 from advcommon.models.references import Model, ModelRef, find_model, model_name
 from advcommon.models.vectors import find_vectors
 from advcommon.records import Result
@@ -18,7 +18,6 @@ READING = ("pair_column", "label_column", "unlabelled", "files")
 TARGET = (*READING, "target", "label_map", "harmless_label")
 VERIFYING = (*TARGET, "judge", "judging", "checks")
 SUITE_GROUPS = ("functionality", "target_ident")
-PROBE_ROWS = 32
 
 
 class TaskOptions(Options, total=False):
@@ -39,7 +38,7 @@ def explain(
     with runs.start("natadv explain", config, uses, dataset.tables, {"target": target}, dataset.notes) as run:
         from natadv.pipelines import explain
 
-        explain.explain(run, dataset, target, config)
+        explain.explain(run, dataset, run.models["target"], config)
     return run.result
 
 
@@ -72,7 +71,7 @@ def generate(
     with runs.start("natadv generate", config, uses, dataset.tables, models, dataset.notes) as run:
         from natadv.pipelines import generate
 
-        generate.generate(run, dataset, models, config)
+        generate.generate(run, dataset, run.models, config)
     return run.result
 
 
@@ -95,7 +94,7 @@ def verify(
     with runs.start("natadv verify", config, (*VERIFYING, "calibration"), tables, models, notes) as run:
         from natadv.pipelines import verify
 
-        verify.verify(run, candidates, labelled, models, config)
+        verify.verify(run, candidates, labelled, run.models, config)
     return run.result
 
 
@@ -106,16 +105,18 @@ def evaluate(
     group_column: str | Sequence[str] | None = None,
     **options: Unpack[TaskOptions],
 ) -> Result:
-    """Score the target on labelled rows. With `fail_under`, `counts["passed"]` says whether accuracy reached it."""
+    """Score the target on labelled rows. With `fail_under`, a lower accuracy raises `GateFailed`."""
     config, given = _settings({**options, "fail_under": fail_under, "group_column": group_column}, data=data)
     dataset = _load_ours(given["data"], config)
     groups = [columns.named(dataset.tables[0], name, "--group-column") for name in config.group_column]
-    groups = groups or [name for name in SUITE_GROUPS if name in dataset.tables[0].columns]
+    groups = list(dict.fromkeys(groups)) or [name for name in SUITE_GROUPS if name in dataset.tables[0].columns]
     target, uses = _target(config, dataset), (*TARGET, "fail_under", "group_column")
     with runs.start("natadv evaluate", config, uses, dataset.tables, {"target": target}, dataset.notes) as run:
         from natadv.pipelines import evaluate
 
-        evaluate.evaluate(run, dataset, groups, target, config)
+        evaluate.evaluate(run, dataset, groups, run.models["target"], config)
+    if not run.counts.get("passed", True):
+        raise GateFailed(run.result)
     return run.result
 
 
@@ -123,7 +124,13 @@ def harden(data: Data = None, *, replay: Data = None, test: Data = None, **optio
     """Fine-tune the target on failures. The result's folder loads with `from_pretrained`."""
     config, given = _settings(dict(options), data=data, replay=replay, test=test)
     failures = _load_ours(given["data"], config)
-    replayed, held_out = (_load_ours(given[name], config) if given[name] else None for name in ("replay", "test"))
+    if given["data"] and not given["replay"] and config.hardening.replay:
+        raise InputError(
+            "Tuned on failures alone, a model learns the reverse of its old rule and gets worse elsewhere. "
+            "Pass --replay FILE, with ordinary labelled rows such as those that the failures were found from."
+        )
+    replayed = load_dataset(given["replay"], config) if given["replay"] or not given["data"] else None
+    held_out = load_dataset(given["test"], config) if given["test"] else None
     datasets = [dataset for dataset in (failures, replayed, held_out) if dataset]
     _check_same_kind(*datasets)
     target = _target(config, failures, gradients="harden")
@@ -198,7 +205,7 @@ def _target(config: Config, dataset: Dataset, gradients: str | None = None) -> M
     """`gradients` names what needs them, if anything does."""
     if config.target is None:
         raise InputError("Name the model to test with --target: a hub name, a folder or python:module:function.")
-    target = find_model(config.target, dataset.texts[:PROBE_ROWS])
+    target = find_model(config.target, dataset.texts)
     if gradients and target.is_function:
         raise InputError(
             f"{gradients} needs gradients, and the function {target.name} has none. "
@@ -212,7 +219,7 @@ def _verifying_models(config: Config, dataset: Dataset) -> dict[str, ModelRef]:
     labels = {str(config.label_map.get(str(e.label), e.label)).casefold() for e in dataset.labelled}
     usual = [name for name in config.judging.pair_judges if name != config.target]
     names = config.judge or (usual if dataset.pairs and labels <= set(NLI.values()) else ())
-    models = {f"judge_{at}": find_model(name, dataset.texts[:PROBE_ROWS]) for at, name in enumerate(names, 1)}
+    models = {f"judge_{at}": find_model(name, dataset.texts) for at, name in enumerate(names, 1)}
     models = models or {"encoder": find_model(config.judging.encoder)}
     if config.judging.use_filter:
         models["filter"] = find_model(config.judging.filter.model)

@@ -7,12 +7,8 @@ from advcommon.records import Row, Text
 from advcommon.runs import Run
 from advcommon.tables import columns
 from advcommon.tables.read import nested
+from natadv.datasets import CANDIDATE_COLUMNS as COLUMNS
 from natadv.datasets import Dataset
-
-COLUMNS = (
-    *("id", "source_id", "text", "pair", "keys", "requested", "predicted"),
-    *("judged", "judge_confidence", "human", "confirmed", "rejection"),
-)
 
 
 @dataclass(frozen=True)
@@ -58,7 +54,12 @@ def read_candidates(dataset: Dataset) -> list[Candidate]:
             for name in ("source_id", "requested", "predicted", "judged", "human", "confirmed", "rejection")
         )
         keys, confidence = nested(table, "keys"), columns.numbers(table, "judge_confidence")
-        others = {name: columns.typed(table, name) for name in table.columns if name not in (*COLUMNS, "label")}
+        ours = {columns.fold(name) for name in (*COLUMNS, "label")}
+        others = {  # a user's `Text` beside our `text` would make the file ambiguous
+            f"input_{name}" if columns.fold(name) in ours else name: columns.typed(table, name)
+            for name in table.columns
+            if name not in (*COLUMNS, "label") and not (columns.fold(name) in ours and name in table.roles.values())
+        }
         for at, example in zip(range(len(table.rows)), examples, strict=False):
             candidates.append(
                 Candidate(

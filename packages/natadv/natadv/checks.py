@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
 from itertools import pairwise
 
 import numpy as np
@@ -14,11 +15,13 @@ from advcommon.models.device import Runtime
 from advcommon.models.fluency import surprisal
 from advcommon.models.references import ModelRef
 from advcommon.records import Text
-from advcommon.text import folded_words
+from advcommon.text import NEGATION, folded_words
 from natadv.datasets import written
 
 CONTROL = re.compile(r"\[(attr|text|label\d*|predicted\d+)\]|<\|endoftext\|>|\ufffd")
 NEIGHBOURS = 100
+VARIANT_OVERLAP = 0.4
+"""What is left of a four-word text when an inner word changes. In a shorter one, each word carries the label."""
 
 
 def form_fault(text: str) -> str | None:
@@ -43,6 +46,22 @@ def near_duplicates(texts: Sequence[Text], overlap: float) -> list[bool]:
     for at, matches in enumerate(_matches(texts, texts, overlap)):
         dropped.append(any(other < at and not dropped[other] for other in matches))
     return dropped
+
+
+def one_word_variants(texts: Sequence[Text], originals: Sequence[Text]) -> list[list[int]]:
+    """Return, for each text, the originals from which it differs by at most one word, and that no negation."""
+
+    def close(ours: list[str], theirs: list[str]) -> bool:
+        edits = [op for op in SequenceMatcher(None, ours, theirs, autojunk=False).get_opcodes() if op[0] != "equal"]
+        changed = [(ours[a:b], theirs[c:d]) for _, a, b, c, d in edits]
+        return len(changed) <= 1 and all(
+            max(len(old), len(new)) == 1 and not NEGATION.search(" ".join(old + new)) for old, new in changed
+        )
+
+    return [
+        [row for row in rows if close(folded_words(written(text)), folded_words(written(originals[row])))]
+        for text, rows in zip(texts, _matches(texts, originals, VARIANT_OVERLAP), strict=True)
+    ]
 
 
 def natural(texts: Sequence[str], real: Sequence[str], share: float, ref: ModelRef, runtime: Runtime) -> list[bool]:

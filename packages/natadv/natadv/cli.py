@@ -1,6 +1,5 @@
 """The `natadv` command: each subcommand hands its options to the Python function of the same name."""
 
-import sys
 from typing import Any
 
 import click
@@ -62,7 +61,7 @@ def verify(**options: Any) -> None:
 @task_options
 def evaluate(**options: Any) -> None:
     """Run a model on saved failures or a test suite."""
-    sys.exit(0 if natadv.evaluate(**options).counts.get("passed", True) else 1)
+    natadv.evaluate(**options)
 
 
 @main.command(epilog=example("natadv harden --data failures.jsonl --replay train.csv --target ./my-model --out fixed"))

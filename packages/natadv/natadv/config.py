@@ -85,6 +85,7 @@ class Hardening(Settings):
     examples: int | None = Field(None, ge=1, description="Tune on this many of the failures; empty means all")
     replay: float = Field(3, ge=0, description="Replayed rows per failure")
     mentions: float = Field(1.2, ge=0, description="Harmless group mentions per failure, for abuse classifiers")
+    keep_worse: bool = Field(False, description="Hand over the model even if it is clearly worse on the held-out rows")
     test_rows: int = Field(5000, ge=1, description="Most held-out rows to report on")
 
 

@@ -2,7 +2,6 @@
 
 import re
 import zlib
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib.resources import files
@@ -19,6 +18,10 @@ from advcommon.tables.read import Source, read_table
 from natadv.config import Config
 
 NLI = {"e": "entailment", "n": "neutral", "c": "contradiction"}
+CANDIDATE_COLUMNS = (
+    *("id", "source_id", "text", "pair", "keys", "requested", "predicted"),
+    *("judged", "judge_confidence", "human", "confirmed", "rejection"),
+)
 CARVED = {"dev": 0.2, "test": 0.15}
 Item = TypeVar("Item")
 
@@ -74,10 +77,11 @@ def load_dataset(sources: Sequence[Source], config: Config, labelled: bool = Tru
         for source in sources or [str(files("natadv") / f"samples/{sample}.csv")]
         for file in _expand(source, config)
     ]
-    tables = [read_table(source, wanted) for source in found]
+    tables = [_with_roles(read_table(source, wanted), config, labelled) for source in found]
+    notes += [note for table in tables for note in table.notes]
     examples: list[Example] = []
     for number, (table, split) in enumerate(zip(tables, _splits_by_name(tables), strict=True), 1):
-        read = _examples(table, config, labelled, f"{number}-" if len(tables) > 1 else "", split)
+        read = _examples(table, config, f"{number}-" if len(tables) > 1 else "", split)
         if labelled and (rows := [table.numbers[at] for at, example in enumerate(read) if example.label is None]):
             notes.append(
                 f"{table.source}: {len(rows)} of {len(read)} rows lack a label or a text and are left out "
@@ -88,9 +92,11 @@ def load_dataset(sources: Sequence[Source], config: Config, labelled: bool = Tru
                 f"One of {tables[0].source} and {table.source} holds pairs and the other does not. Pass one kind."
             )
         examples += read
-    dataset = Dataset(_one_spelling(examples), tables, notes)
+    usual = columns.one_spelling(example.label for example in examples if example.label)
+    examples = [e if not e.label or usual[e.label] == e.label else replace(e, label=usual[e.label]) for e in examples]
+    dataset = Dataset(examples, tables, notes)
     if labelled and not dataset.labelled:
-        raise InputError(f"{dataset.source} has no labelled rows. Fill in the labels, or pass --label-column.")
+        raise InputError(f"{dataset.source} has no labels. Fill them in, or pass --label-column.")
     return dataset
 
 
@@ -110,42 +116,44 @@ def _splits_by_name(tables: Sequence[Table]) -> list[str | None]:
     return [None if len(tables) == 1 or (split == "dev" and None not in named) else split for split in named]
 
 
-def _examples(table: Table, config: Config, labelled: bool, prefix: str, split: str | None) -> list[Example]:
-    pair = columns.find(table, "pair", config.pair_column)
-    pair = pair if any(columns.texts(table, pair)) else None
-    first = columns.texts(table, columns.require(table, "premise" if pair else "text", config.text_column))
+def _with_roles(table: Table, config: Config, labelled: bool) -> Table:
+    """Column flags describe the user's own files. In ours they count only if they name one of our columns."""
+    given = {role: getattr(config, f"{role}_column") for role in ("id", "text", "pair", "label", "split")}
+    if set(CANDIDATE_COLUMNS) <= set(table.columns):
+        own = {role: role if role in table.columns else None for role in given}
+        given = {role: name if name in CANDIDATE_COLUMNS else own[role] for role, name in given.items()}
+    if any(columns.texts(table, columns.find(table, "pair", given["pair"]))):
+        given["text"] = columns.require(table, "premise", given["text"])
+    else:
+        del given["pair"]
+    return replace(table, roles=columns.find_roles(table, given | {"round": None}, ("text", *["label"] * labelled)))
+
+
+def _examples(table: Table, config: Config, prefix: str, split: str | None) -> list[Example]:
+    roles, pair = table.roles, table.roles.get("pair")
+    first = columns.texts(table, roles["text"])
     texts: Sequence[Text] = list(zip(first, columns.texts(table, pair), strict=True)) if pair else first
-    label = (columns.require if labelled else columns.find)(table, "label", config.label_column)
-    labels = _labels(columns.names(table, label), bool(pair), config)
+    labels = _labels(columns.labels(table, roles.get("label")), bool(pair), config)
     labels = [label if written(text).strip() else None for label, text in zip(labels, texts, strict=True)]
-    splits = [own or split for own in columns.splits(table, columns.find(table, "split", config.split_column))]
+    splits = [own or split for own in columns.splits(table, roles.get("split"))]
     path = Path(table.source)
     by_folder = path.parent.name[1:] if re.fullmatch(r"R\d", path.parent.name) else ""
-    rounds = [name or by_folder for name in columns.names(table, columns.find(table, "round"))]
-    ids = columns.ids(table, columns.find(table, "id", config.id_column), prefix)
+    rounds = [name or by_folder for name in columns.names(table, roles.get("round"))]
+    ids = columns.ids(table, roles.get("id"), prefix)
     return [Example(*fields) for fields in zip(ids, texts, labels, splits, rounds, table.rows, strict=True)]
 
 
 def _labels(cells: list[str], pairs: bool, config: Config) -> list[str | None]:
-    """`-` marks an unlabelled row, and so does `-1` beside named labels or in pairs, unless it is mapped."""
+    """`-` marks an unlabelled row. So does `-1` alone, beside named labels or in pairs, unless it is mapped."""
     present, missing = {cell.casefold() for cell in cells}, columns.MISSING - {"none"}
-    signed = not pairs and all(re.fullmatch(r"[+-]?\d+", cell) for cell in present - missing)
+    signed = (
+        not pairs and present - missing != {"-1"} and all(re.fullmatch(r"[+-]?\d+", cell) for cell in present - missing)
+    )
     signed &= not config.label_map or "0" not in present  # a map of 0 and 1 that leaves -1 out says that it is no label
     missing = (missing if signed else missing | {"-1"}) - {*map(str.casefold, config.label_map)}
     missing |= {label.casefold() for label in config.unlabelled}
     short = NLI if pairs and present - missing <= set(NLI) else {}
     return [None if cell.casefold() in missing else short.get(cell.casefold(), cell) for cell in cells]
-
-
-def _one_spelling(examples: list[Example]) -> list[Example]:
-    """Labels that differ only in case are one label: in lower case if it occurs so, or else as it is most often."""
-    counts = Counter(example.label for example in examples if example.label)
-    ranked = sorted(counts, key=lambda label: (label.islower(), counts[label], label))
-    usual = {label.casefold(): label for label in ranked}
-    return [
-        e if not e.label or e.label == usual[e.label.casefold()] else replace(e, label=usual[e.label.casefold()])
-        for e in examples
-    ]
 
 
 def written(text: Text) -> str:

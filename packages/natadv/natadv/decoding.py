@@ -9,6 +9,7 @@ import math
 import zlib
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -21,7 +22,6 @@ from advcommon.models.references import ModelRef
 from natadv.config import Decoding
 from natadv.prompts import MARKS, Prompt, encode
 
-Openings = Counter[tuple[int, ...]]
 SAID_BEFORE = 2
 """Taken off the logit of a token that the text already holds, since guidance favours the same telling word again."""
 
@@ -41,6 +41,23 @@ class Decoded:
     finished: bool
 
 
+class Openings(Counter[tuple[int, ...]]):
+    """How many texts start with each run of tokens. It counts on from `earlier`, which it leaves unchanged."""
+
+    def __init__(self, earlier: Counter[tuple[int, ...]]) -> None:
+        self.earlier = earlier
+
+    def __missing__(self, opening: tuple[int, ...]) -> int:
+        return self.earlier[opening]
+
+
+@lru_cache(maxsize=1)
+def _openings(texts: tuple[str, ...], ref: ModelRef) -> Counter[tuple[int, ...]]:
+    tokenizer = load_tokenizer(ref)
+    said = ([*tokenizer.encode(f" {text}", add_special_tokens=False), tokenizer.eos_token_id] for text in texts)
+    return Counter(tuple(ids[:length]) for ids in said for length in range(1, len(ids) + 1))
+
+
 @torch.inference_mode()
 def decode(
     requests: list[Request], earlier: list[str], ref: ModelRef, runtime: Runtime, settings: Decoding, seed: int
@@ -50,10 +67,9 @@ def decode(
     pairs = requests[0].prompt.premise is not None
     limit = settings.pair_tokens if pairs else settings.tokens
     asked = encode([request.prompt for request in requests], tokenizer)
-    rivals = encode([replace(request.prompt, label=request.rival) for request in requests], tokenizer)
+    rivals = encode([replace(r.prompt, label=r.rival) for r in requests], tokenizer) if settings.guidance else []
     random = torch.Generator().manual_seed(zlib.crc32(f"{seed} {requests[0].number}".encode()))
-    said = ([*tokenizer.encode(f" {text}", add_special_tokens=False), tokenizer.eos_token_id] for text in earlier)
-    taken = Openings(tuple(ids[:length]) for ids in said for length in range(1, len(ids) + 1))
+    taken = Openings(_openings(tuple(earlier), ref))
 
     def write(batch: list[int]) -> list[list[int]]:
         prompts = [asked[at] for at in batch]

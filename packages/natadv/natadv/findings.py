@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from advcommon.attribution.words import sides
+from advcommon.errors import listing
 from advcommon.metrics import wilson
 from advcommon.records import Text
 from advcommon.report.blocks import Bars, Block, Grid, Passage, Passages, Piece
@@ -58,23 +59,26 @@ def report_candidates(run: Run, candidates: Sequence[Candidate], blocks: Sequenc
 def calibration_grid(run: Run, directions: Iterable[Direction], candidates: Sequence[Candidate], fixed: bool) -> Grid:
     """The judges' precision on the calibration rows. Generated text is harder, so it is an upper estimate."""
     rows, used, unproven = [], [], []
+    disputed = Counter((c.predicted, c.judged) for c in candidates)
+    confirmed = Counter((c.predicted, c.judged) for c in candidates if c.confirmed)
     for direction in directions:
-        low, high = wilson(direction.right, direction.rows)
-        mine = [c for c in candidates if (c.predicted, c.judged) == (direction.predicted, direction.judged)]
+        key = direction.predicted, direction.judged
         used += [direction] if direction.threshold is not None else []
-        rows.append(
-            {"target says": direction.predicted, "judge says": direction.judged, "threshold": direction.threshold}
-            | {"rows": direction.rows, "right": direction.right, "95% low": low, "95% high": high}
-            | {"confirmed": sum(candidate.confirmed for candidate in mine)}
-        )
-        if direction.threshold is None and mine:
+        if direction.rows or disputed[key]:
+            low, high = wilson(direction.right, direction.rows)
+            rows.append(
+                {"target says": direction.predicted, "judge says": direction.judged, "threshold": direction.threshold}
+                | {"rows": direction.rows, "right": direction.right, "95% low": low, "95% high": high}
+                | {"confirmed": confirmed[key]}
+            )
+        if direction.threshold is None and disputed[key]:
             unproven.append(
                 f"{direction.judged} against the target's {direction.predicted} ({direction.right} of {direction.rows})"
             )
     if waiting := sum(candidate.rejection == "precision out of reach" for candidate in candidates):
         run.note(
             f"{waiting} candidates that the judge calls failures stay unconfirmed. On the calibration rows it was "
-            f"right too seldom to show `judging.precision` when it said {', '.join(unproven)}. Add labelled rows, "
+            f"right too seldom to show `judging.precision` when it said {listing(unproven, 4)}. Add labelled rows, "
             "name a stronger --judge, use `natadv review`, or take its word above a fixed `judging.threshold`."
         )
     right, total = sum(direction.right for direction in used), sum(direction.rows for direction in used)

@@ -21,9 +21,10 @@ from advcommon.errors import InputError
 from advcommon.execution import cache
 from advcommon.models.classifier import Classifier
 from advcommon.models.device import Runtime
-from advcommon.models.labels import inference_model, match_labels
+from advcommon.models.labels import match_labels
 from advcommon.models.loading import load_config, new_model
 from advcommon.models.references import ModelRef, folder_ref
+from advcommon.models.transformer import TransformerClassifier, inference_model
 from advcommon.records import Text
 from advcommon.text import folded_words
 from natadv.config import Config, Judging
@@ -107,7 +108,9 @@ def choose_judges(
     )
     return [
         WordJudge(words),
-        ModelJudge(Classifier(folder_ref(encoder), target.runtime, target.labels), tuple(range(len(target.labels)))),
+        ModelJudge(
+            TransformerClassifier(folder_ref(encoder), target.runtime, target.labels), tuple(range(len(target.labels)))
+        ),
     ]
 
 
@@ -171,4 +174,4 @@ def _fit_encoder(
     model = new_model(ref, "ModelForSequenceClassification", runtime.exact, new_head=True, **names)
     settings = config.judging.training.model_copy(update={"epochs": epochs})
     layers = load_config(ref).num_hidden_layers
-    tune(model, Classifier(ref, runtime, labels), rows, layers, settings, config.seed, folder, checkpoint)
+    tune(model, TransformerClassifier(ref, runtime, labels), rows, layers, settings, config.seed, folder, checkpoint)

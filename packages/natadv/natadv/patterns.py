@@ -1,7 +1,7 @@
 """Group failures that look alike."""
 
+import heapq
 import re
-from collections import Counter
 from collections.abc import Sequence
 
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
@@ -29,11 +29,22 @@ def features(text: Text) -> set[str]:
 def patterns(texts: Sequence[Text], truths: Sequence[str | None], predictions: Sequence[str | None]) -> list[str]:
     """Each failure's pattern: its direction, and the feature that it shares with most others in that direction."""
     directions = [f"{truth} taken for {predicted}" for truth, predicted in zip(truths, predictions, strict=True)]
-    left = {at: {f"{directions[at]}: {name}" for name in features(text)} for at, text in enumerate(texts)}
+    found = [
+        {f"{direction}: {name}" for name in features(text)} for direction, text in zip(directions, texts, strict=True)
+    ]
+    members: dict[str, set[int]] = {}
+    for row, own in enumerate(found):
+        for name in own:
+            members.setdefault(name, set()).add(row)
     names = [f"{direction}: other" for direction in directions]
-    counts = Counter(n for found in left.values() for n in found)
-    while counts and (best := min(counts, key=lambda name: (-counts[name], name))) and counts[best] >= SMALLEST:
-        for at in [at for at, found in left.items() if best in found]:
-            names[at] = best
-            counts.subtract(left.pop(at))
+    largest = sorted((-len(rows), name) for name, rows in members.items())
+    while largest and -largest[0][0] >= SMALLEST:
+        size, best = heapq.heappop(largest)
+        if -size > len(members[best]):  # it has lost members to a larger pattern
+            heapq.heappush(largest, (-len(members[best]), best))
+            continue
+        for row in list(members[best]):
+            names[row] = best
+            for name in found[row]:
+                members[name].discard(row)
     return names

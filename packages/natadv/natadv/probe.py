@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -36,7 +37,7 @@ def predictions(
 
 
 def attribution_method(target: Classifier, config: Config) -> str:
-    return config.attribution or ("lime" if target.ref.is_function else "ig")
+    return config.attribution or ("ig" if getattr(target, "has_offsets", False) else "lime")
 
 
 def probe(
@@ -59,7 +60,7 @@ def probe(
 
 
 def _integrated_gradients(
-    rows: list[tuple[Text, int]], target: Classifier, settings: Attribution, _: int
+    rows: list[tuple[Text, int]], target: Any, settings: Attribution, _: int
 ) -> list[Explanation]:
     from advcommon.attribution import gradients  # captum is slow to import, and a cached run does not need it
 

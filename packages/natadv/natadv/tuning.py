@@ -8,15 +8,15 @@ import torch
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from advcommon.config import Training
-from advcommon.models.classifier import Classifier, Encoding
 from advcommon.models.loading import release_models, stock_tokenizer
 from advcommon.models.training import History, train, train_top_layers, without_dropout
+from advcommon.models.transformer import Encoding, TransformerClassifier
 from natadv.datasets import Example
 
 
 def tune(
     model: Any,
-    classifier: Classifier,
+    classifier: TransformerClassifier,
     examples: Sequence[Example],
     layers: int | None,
     settings: Training,

@@ -27,6 +27,7 @@ class Verifier:
     directions: dict[tuple[str, str], Direction]
     filter: cmlm.ClassModel | None
     known: list[Example]
+    labelled: list[Example]
     language_model: ModelRef
     config: Config
 
@@ -51,6 +52,7 @@ class Verifier:
             "copy of training text",
             lambda rest: checks.copies(_texts(rest), [e.text for e in self.known], limits.overlap),
         )
+        reject("a labelled row agrees with target", self._contradict_labels)
         reject("not fluent", lambda rest: [not candidate.extra["fluent"] for candidate in rest])
         rows = [at for at, candidate in enumerate(result) if not candidate.rejection]
         texts, said = [result[at].text for at in rows], [predicted[at] for at in rows]
@@ -63,6 +65,14 @@ class Verifier:
         reject("likelihood ratio", self._filtered)
         reject("near-duplicate", lambda rest: _repeats(rest, [c for c in earlier if c.confirmed], limits.overlap))
         return [by_people(c) if c.human else replace(c, confirmed=not c.rejection) for c in result]
+
+    def _contradict_labels(self, candidates: list[Candidate]) -> list[bool]:
+        """The user's own label on all but the same text outweighs any judge."""
+        variants = checks.one_word_variants(_texts(candidates), [example.text for example in self.labelled])
+        return [
+            any(self.labelled[row].label == c.predicted for row in rows)
+            for c, rows in zip(candidates, variants, strict=True)
+        ]
 
     def _natural(self, texts: list[str]) -> list[bool]:
         real = [written(example.text) for example in self.known[:FLUENCY_ROWS]]
@@ -93,8 +103,8 @@ def fit_verifier(
     with run.stage("fit_judge"):
         judges, label_filter = choose_judges(target, parts.train or parts.dev, models, config), None
         if config.judging.use_filter:
-            texts = [written(e.text) for e in parts.train]
-            classes = [target.labels.index(str(e.label)) for e in parts.train]
+            texts = [written(e.text) for e in parts.train or parts.dev]
+            classes = [target.labels.index(str(e.label)) for e in parts.train or parts.dev]
             label_filter = cmlm.fit(
                 texts, classes, models["filter"], config.judging.filter, target.runtime, config.seed
             )
@@ -108,7 +118,8 @@ def fit_verifier(
         )
         release_models()
     run.counts["calibration_rows"] = len(rows)
-    return Verifier(target, judges, directions, label_filter, parts.dev + parts.train, models["fluency"], config)
+    known = parts.dev + parts.train
+    return Verifier(target, judges, directions, label_filter, known, known + parts.test, models["fluency"], config)
 
 
 def log_ratios(rows: list[tuple[str, int]], model: cmlm.ClassModel) -> list[float]:

@@ -5,7 +5,8 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -71,6 +72,16 @@ def load(path: Path) -> bytes | None:
     except FileNotFoundError:
         return None
     return content if hashlib.sha256(content).digest() == checksum else None
+
+
+@contextmanager
+def attempt(key: str) -> Iterator[str]:
+    """Yield a token that stays the same for this key until the block has run to its end once."""
+    path = root() / "unfinished" / key
+    if (token := load(path)) is None:
+        save(path, token := uuid.uuid4().hex.encode())
+    yield token.decode()
+    path.unlink(missing_ok=True)
 
 
 def save_checkpoint(home: Path, write: Callable[[Path], object]) -> None:

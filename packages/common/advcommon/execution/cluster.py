@@ -39,12 +39,18 @@ def completed(work: Callable[..., Any], shards: Mapping[int, Any], context: Sequ
     if (client := _client.get()) is None:
         yield from ((at, _Task(work, shard, context)()) for at, shard in shards.items())
         return
-    from distributed import as_completed
+    from distributed import KilledWorker, as_completed
 
     largest_first = sorted(shards, key=lambda at: -len(shards[at]))  # so that the workers finish together
     futures = {client.submit(_Task(work, shards[at], context), pure=False): at for at in largest_first}
-    for future, result in as_completed(futures, loop=client.loop, with_results=True):
-        yield futures[future], result
+    try:
+        for future, result in as_completed(futures, loop=client.loop, with_results=True):
+            yield futures[future], result
+    except KilledWorker as error:
+        raise InputError(
+            "Dask's workers died again and again on one shard, most likely for want of memory. Start them with "
+            "--memory-limit 0 or a higher limit, and run the same command to carry on."
+        ) from error
 
 
 class _Task:

@@ -5,6 +5,8 @@ from typing import TypeVar
 
 import torch
 
+from advcommon.models.device import repeatable
+
 Item = TypeVar("Item")
 Output = TypeVar("Output")
 
@@ -22,6 +24,7 @@ def by_length(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
         start += len(batch)
 
 
+@repeatable()
 def map_batches(
     work: Callable[[list[Item]], Iterable[Output]], items: Sequence[Item], lengths: Sequence[int], budget: int
 ) -> list[Output]:
@@ -33,7 +36,8 @@ def map_batches(
 
 
 def out_of_memory(error: RuntimeError) -> bool:
-    return isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error) or "allocate memory" in str(error)
+    phrases = ("out of memory", "allocate memory", "not enough memory")  # on GPUs, on Linux and macOS, on Windows
+    return isinstance(error, torch.OutOfMemoryError) or any(phrase in str(error) for phrase in phrases)
 
 
 def _halving(work: Callable[[list[Item]], Iterable[Output]], items: list[Item]) -> list[Output]:

@@ -5,7 +5,7 @@ width. Packing the weights once for oneDNN mends both and changes no arithmetic.
 """
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import torch
@@ -21,13 +21,25 @@ def speed_up(model: torch.nn.Module, runtime: Runtime) -> None:
     """Swap a frozen model's linear layers, where this processor gains from it."""
     if not has_kernels(runtime.device, "avx2" if runtime.precision == "fp32" else "avx512_bf16"):
         return
+    if not _works(prepare := _int8 if runtime.int8 else _packed, runtime.dtype):
+        return
     for parent in list(model.modules()):
         for name, child in parent.named_children():
             transposed = type(child).__name__ == "Conv1D"  # GPT-2's linear layer
             if transposed or type(child) is torch.nn.Linear:
                 layer: Any = child
                 weight = layer.weight.T if transposed else layer.weight
-                setattr(parent, name, FrozenLinear(weight, layer.bias, _int8 if runtime.int8 else _packed))
+                setattr(parent, name, FrozenLinear(weight, layer.bias, prepare))
+
+
+@cache
+def _works(prepare: Callable[..., Product], dtype: torch.dtype) -> bool:
+    """These operations are private to torch, so any release may drop or change them. Stock torch then runs."""
+    weight, rows = torch.randn(2, 64, 64, generator=torch.Generator().manual_seed(0)).to(dtype)
+    try:
+        return torch.allclose(prepare(weight, weight[0])(rows), rows @ weight.T + weight[0], atol=1)
+    except (AttributeError, RuntimeError, TypeError):
+        return False
 
 
 class FrozenLinear(torch.nn.Module):

@@ -8,7 +8,7 @@ from itertools import permutations
 import numpy as np
 
 from advcommon.errors import InputError, listing, suggest
-from advcommon.models.classifier import Classifier, outputs_of
+from advcommon.models.classifier import Classifier, classifier_type
 from advcommon.models.device import Runtime
 from advcommon.models.references import ModelRef
 from advcommon.records import Text
@@ -37,10 +37,12 @@ def match_labels(
 
     A class keeps the model's name for it when the data has only a number for it, or several labels.
     """
-    outputs, sigmoid = outputs_of(ref, texts)
+    kind = classifier_type(ref)
+    found = kind.find_outputs(ref, texts)
     seen = sorted({label for label in labels if label is not None})
     given = {fold_label(label): output for label, output in label_map.items()}
-    positive = _positive(ref, outputs, seen, given, flag) if sigmoid else None
+    outputs = found.names + (_unanswered(found.names, seen, given) if found.seen else ())
+    positive = _positive(ref, outputs, seen, given, flag) if found.sigmoid else None
     options = outputs if positive is None else (outputs[positive], f"not_{outputs[positive]}")
     by_name = {fold_label(option): at for at, option in enumerate(options)}
     chosen = {}
@@ -60,8 +62,9 @@ def match_labels(
         chosen |= {label: rest for label in unmatched if fold_label(label) in ("neutral", "contradiction")}
         unmatched = [label for label in unmatched if label not in chosen]
     if unmatched:
-        raw = Classifier(ref, runtime.exact, options, positive)
-        raise InputError(_ask_for_map(raw, texts, labels, chosen, unmatched, flag))
+        raw = kind(ref, runtime.exact, options, positive, outputs)
+        unseen = f"\nIf it has such a label but never gave it, pass {flag}LABEL=LABEL." * found.seen
+        raise InputError(_ask_for_map(raw, texts, labels, chosen, unmatched, flag) + unseen)
     names = list(options)
     for at in range(len(names)):
         ours = [label for label in seen if chosen[label] == at]
@@ -69,7 +72,19 @@ def match_labels(
         if len(ours) == 1 and (not is_index(ours[0]) or is_index(names[at])):
             names[at] = ours[0]
     names = names if len(set(names)) == len(names) else list(options)
-    return Classifier(ref, runtime, tuple(names), positive), {label: names[at] for label, at in chosen.items()}
+    return kind(ref, runtime, tuple(names), positive, outputs), {label: names[at] for label, at in chosen.items()}
+
+
+def _unanswered(answered: Sequence[str], labels: Sequence[str], given: Mapping[str, str]) -> tuple[str, ...]:
+    """Return the labels that a model which shows only its choices must have too, though it never chose them.
+
+    They are those that the user maps to, and the data's own where the two clearly use the same names.
+    """
+    known = {*map(fold_label, answered)}
+    wanted = {fold_label(name): name for label in labels for name in [given.get(fold_label(label), label)]}
+    shared = known & wanted.keys()
+    same_names = shared == known or len(shared) > max(2, len(wanted) / 2)
+    return tuple(name for key, name in wanted.items() if key not in known and (same_names or name in given.values()))
 
 
 def _complement(options: Sequence[str]) -> int | None:
@@ -115,9 +130,3 @@ def _ask_for_map(
         flags = " ".join(flag + shlex.quote(f"{label}={model.labels[at]}") for label, at in trial.items())
         lines.append((accuracy, f"  {flags}  (accuracy {accuracy:.2f} on {len(rows)} rows)"))
     return "\n".join([f"{message} Pass the map that is true:", *(line for _, line in sorted(lines, reverse=True)[:6])])
-
-
-def inference_model(ref: ModelRef, runtime: Runtime) -> Classifier | None:
-    """The model as an NLI classifier with lower-case labels, or None if it has no `entailment` output."""
-    labels = () if ref.is_function else tuple(name.casefold() for name in outputs_of(ref, [])[0])
-    return Classifier(ref, runtime, labels) if "entailment" in labels else None

@@ -31,7 +31,7 @@ def _pretrained(loader: Any, ref: ModelRef, **options: Any) -> Any:
     for source in dict.fromkeys([str(local_path(ref.name, ref.revision) or ref.name), ref.name]):
         try:
             return loader.from_pretrained(source, revision=ref.revision, trust_remote_code=False, **options)
-        except (OSError, ValueError, SafetensorError) as error:
+        except (OSError, ValueError, ImportError, SafetensorError) as error:
             failure = error
     reason = str(failure).strip().partition("\n")[0]
     raise InputError(f"Model '{ref.name}' cannot be loaded: {reason} Pass a model saved by save_pretrained().")
@@ -52,7 +52,8 @@ def new_tokenizer(ref: ModelRef) -> Any:
     tokenizer = _pretrained(transformers.AutoTokenizer, ref, split_special_tokens=True)
     if len(tokenizer) <= 2 * len(tokenizer.all_special_ids):  # transformers builds an empty one when files are missing
         raise InputError(f"Model '{ref.name}' has no tokenizer files. Save its tokenizer in the same folder.")
-    backend = tokenizer.backend_tokenizer
+    if not (backend := getattr(tokenizer, "backend_tokenizer", None)):
+        return tokenizer
     for token in tokenizer.all_special_tokens:  # SentencePiece vocabularies hold these as ordinary pieces too
         if token in tokenizer.tokenize(token):
             apart = Replace(token, f"{token[0]} {token[1:]}")
@@ -65,8 +66,17 @@ load_tokenizer = lru_cache(maxsize=16)(new_tokenizer)
 
 def max_tokens(ref: ModelRef) -> int:
     """The longest input. RoBERTa's 514 positions take 512 tokens."""
-    positions = getattr(load_config(ref), "max_position_embeddings", None) or 512
+    positions = max(0, getattr(load_config(ref).get_text_config(), "max_position_embeddings", None) or 0) or 512
     return min(load_tokenizer(ref).model_max_length, positions - 2 if positions % 8 == 2 else positions)
+
+
+def padding_id(ref: ModelRef) -> int:
+    """Return the id that pads a batch: the model's own, or else its tokenizer's, or else its end token."""
+    tokenizer, own = load_tokenizer(ref), getattr(load_config(ref).get_text_config(), "pad_token_id", None)
+    choices = (own, tokenizer.pad_token_id, tokenizer.eos_token_id)
+    if (found := next((token for token in choices if token is not None), None)) is None:
+        raise InputError(f"Model '{ref.name}' has no padding token. Set pad_token_id in its config.json.")
+    return found
 
 
 def new_model(ref: ModelRef, kind: Kind, runtime: Runtime, new_head: bool = False, **overrides: Any) -> Any:
@@ -84,6 +94,8 @@ def new_model(ref: ModelRef, kind: Kind, runtime: Runtime, new_head: bool = Fals
     missing = sorted(key for key in info["missing_keys"] if kind != "Model" or "pooler" not in key)
     if missing and not new_head:
         raise InputError(f"Model '{ref.name}' was not trained for this job: it lacks {listing(missing, 3)}.")
+    if kind == "ModelForSequenceClassification":  # a decoder finds each row's last token by this id
+        model.config.get_text_config().pad_token_id = padding_id(ref)
     for module in model.modules():  # GPT-2 spells out the tanh GELU in eight operations; torch has it in one
         for name, child in module.named_children():
             if type(child).__name__ == "NewGELUActivation":

@@ -14,13 +14,14 @@ from advcommon.config import Training
 from advcommon.execution import cache, memory
 from advcommon.execution.shards import chunks
 from advcommon.models.batching import by_length, out_of_memory
-from advcommon.models.device import Runtime
+from advcommon.models.device import Runtime, repeatable
 
 Example = TypeVar("Example")
 Tensors = dict[str, torch.Tensor]
 History = dict[str, list[float]]
 
 
+@repeatable()
 def train(
     model: torch.nn.Module,
     examples: Sequence[Example],
@@ -151,7 +152,7 @@ def _restore(path: Path, weights: Tensors, optimizer: torch.optim.Optimizer) -> 
     groups: dict[str, Tensors] = {}
     for key, tensor in safetensors.torch.load_file(file).items():
         group, _, name = key.partition("/")
-        groups.setdefault(group, {})[name] = tensor
+        groups.setdefault(group, {})[name] = tensor.clone()  # Windows cannot delete a file that is still mapped
     for name, weight in weights.items():
         weight.data.copy_(groups["weight"][name])
     state = {int(group): values for group, values in groups.items() if group.isdigit()}

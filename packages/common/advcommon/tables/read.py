@@ -9,7 +9,6 @@ import os
 import re
 import zipfile
 import zlib
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -23,9 +22,10 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from advcommon.config import check_version
 from advcommon.errors import InputError, listing, suggest
+from advcommon.outputs import MARKER
 from advcommon.records import Row, Table
 from advcommon.tables import delimited, limits
-from advcommon.tables.columns import as_text, fold, header_rank
+from advcommon.tables.header import Grid, distinct_names, find_header, header_rank, named_rows
 from advcommon.tables.write import unguard, written_by_us
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Sequence[Mapping[str, Any]]
@@ -51,9 +51,10 @@ def source_name(source: Source) -> str:
 
 def read_table(source: Source, wanted: Iterable[str | None] = ()) -> Table:
     """Read one table. `wanted` names columns that help to find the header. `FILE.xlsx#SHEET` picks a sheet."""
+    names = {column for column in wanted if column}
     if not isinstance(source, str | os.PathLike):
         if isinstance(source, pd.DataFrame):
-            _check_header([str(name) for name in source.columns], IN_MEMORY)
+            source = source.set_axis(distinct_names([*map(str, source.columns)], IN_MEMORY, names), axis=1)
             source = source.reset_index(drop=not any(source.index.names)).to_dict("records")
         return _table(IN_MEMORY, enumerate(source, 1))
     name, sheet = os.fspath(source), None
@@ -62,7 +63,7 @@ def read_table(source: Source, wanted: Iterable[str | None] = ()) -> Table:
     try:
         _check_folder_version(Path(name).expanduser().parent)
         content = _unpacked(Path(name).expanduser())
-        return _parse(content, name, sheet, {fold(column) for column in wanted if column})
+        return _parse(content, name, sheet, names)
     except (OSError, EOFError, zlib.error, zipfile.BadZipFile, CalamineError, pa.ArrowException, UnicodeError) as error:
         raise InputError(
             f"{name} cannot be read: {getattr(error, 'strerror', None) or error}. Check the file."
@@ -87,7 +88,7 @@ def nested(table: Table, column: str) -> list[list[Any]]:
 
 def _check_folder_version(folder: Path) -> None:
     """An output table has the format version of the summary beside it."""
-    if (folder / ".run.json").is_file() and (folder / "summary.json").is_file():
+    if (folder / MARKER).is_file() and (folder / "summary.json").is_file():
         check_version(json.loads((folder / "summary.json").read_bytes()).get("format_version"), folder)
 
 
@@ -104,7 +105,7 @@ def _parse(content: bytes, name: str, sheet: str | None, wanted: Collection[str]
     if content.startswith(b"PAR1"):
         return _table(name, enumerate(_parquet(content, name), 1))
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return _table(name, _under_header(_workbook(content, name, sheet, wanted), name))
+        return _grid_table(name, *_workbook(content, name, sheet, wanted), wanted)
     text = ftfy.guess_bytes(content)[0].lstrip("\ufeff")
     if not text.strip():
         return _table(name, [])
@@ -112,22 +113,35 @@ def _parse(content: bytes, name: str, sheet: str | None, wanted: Collection[str]
         raise InputError(f"{name} is binary, or UTF-16 or UTF-32 with no usable byte-order mark. Save it as UTF-8.")
     if re.match(r'\s*(\{\s*["}]|\[\s*[\[\]{"])', text) or re.search(r"\.(nd)?jsonl?(\.gz)?$", name.lower()):
         return _table(name, _json(text, name))
-    grid = delimited.parse(text, name, wanted)
+    grid, notes = delimited.parse(text, name, wanted)
     if written_by_us(content):
         grid = [(number, [unguard(cell) for cell in cells]) for number, cells in grid]
-    return _table(name, _under_header(grid, name), untyped=True)
+    return _grid_table(name, grid, notes, wanted, untyped=True)
+
+
+def _grid_table(name: str, grid: Grid, notes: list[str], wanted: Collection[str], untyped: bool = False) -> Table:
+    rows, more = named_rows(grid, name, wanted)
+    return _table(name, rows, untyped, [*notes, *more])
 
 
 def _parquet(content: bytes, name: str) -> Iterator[Row]:
     file, size = pq.ParquetFile(io.BytesIO(content)), 0
     limits.check_shape(file.metadata.num_rows, file.metadata.num_columns, name)
     limits.check_bytes(sum(file.metadata.row_group(at).total_byte_size for at in range(file.num_row_groups)), name)
+    described = json.loads((file.schema_arrow.metadata or {}).get(b"huggingface", "{}"))
+    classes = {  # `datasets` stores a label as an index into these names, and -1 for none
+        column: dict(enumerate(feature["names"]))
+        for column, feature in described.get("info", {}).get("features", {}).items()
+        if isinstance(feature, dict) and feature.get("_type") == "ClassLabel" and column in file.schema_arrow.names
+    }
     for batch in file.iter_batches(batch_size=256):
         limits.check_bytes(size := size + batch.nbytes, name)
-        yield from batch.to_pylist()
+        for row in batch.to_pylist():
+            yield row | {column: names.get(row[column]) for column, names in classes.items()}
 
 
-def _workbook(content: bytes, name: str, sheet: str | None, wanted: Collection[str]) -> delimited.Grid:
+def _workbook(content: bytes, name: str, sheet: str | None, wanted: Collection[str]) -> tuple[Grid, list[str]]:
+    """Return the rows of the one sheet that holds a table, from its header down, and a note on the other sheets."""
     if content.startswith(b"PK"):
         limits.check_bytes(sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist()), name)
     book = CalamineWorkbook.from_filelike(io.BytesIO(content))
@@ -138,40 +152,21 @@ def _workbook(content: bytes, name: str, sheet: str | None, wanted: Collection[s
         page = book.get_sheet_by_name(title, load_merged_cells=False)
         limits.check_shape(page.height - 1, page.width, name)
         if rows := page.to_python():
-            start = delimited.find_header(rows, wanted)
+            start = find_header(rows, wanted)
             grids[title] = list(enumerate(rows, (page.start or (0, 0))[0] + 1))[start:]
     ranks = {title: header_rank(grid[0][1], wanted) for title, grid in grids.items() if len(grid) > 1}
-    best = [title for title, rank in ranks.items() if rank == max(ranks.values())]
+    best = [title for title, rank in ranks.items() if rank] or list(ranks)
     if len(best) > 1:
         raise InputError(f"{name} has tables on the sheets {listing(best)}. Name each as '{name}#{best[0]}'.")
-    return [(number, [_whole(cell) for cell in cells]) for number, cells in grids[best[0]]] if best else []
+    if not best:
+        return [], []
+    others = [title for title in ranks if title != best[0]]
+    notes = [f"{name}: only the sheet {best[0]} is read, as {listing(others)} has no usual column."] if others else []
+    return [(number, [_whole(cell) for cell in cells]) for number, cells in grids[best[0]]], notes
 
 
 def _whole(cell: Any) -> Any:
     return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
-
-
-def _under_header(grid: delimited.Grid, name: str) -> Numbered:
-    if not grid:
-        return
-    header, body = [as_text(cell).strip() for cell in grid[0][1]], grid[1:]
-    _check_header(header, name)
-    used = {
-        at: column or f"column_{at + 1}"
-        for at, column in enumerate(header)
-        if column or any(as_text(cells[at]).strip() for _, cells in body if at < len(cells))
-    }
-    for number, cells in body:
-        if len(header) == 1 or cells != grid[0][1]:  # joined files repeat their header
-            yield (
-                number,
-                {column: cells[at] if at < len(cells) and cells[at] != "" else None for at, column in used.items()},
-            )
-
-
-def _check_header(header: list[str], name: str) -> None:
-    if twice := [column for column, count in Counter(header).items() if column and count > 1]:
-        raise InputError(f"{name} has two columns named '{twice[0][:80]}'. Rename one.")
 
 
 def _json(text: str, name: str) -> Numbered:
@@ -199,7 +194,7 @@ def _json(text: str, name: str) -> Numbered:
     return values
 
 
-def _table(name: str, numbered: Numbered, untyped: bool = False) -> Table:
+def _table(name: str, numbered: Numbered, untyped: bool = False, notes: Sequence[str] = ()) -> Table:
     rows, numbers, columns, digest = [], [], dict[str, None](), hashlib.sha256()
     for number, given in numbered:
         if not isinstance(given, Mapping):
@@ -212,8 +207,10 @@ def _table(name: str, numbered: Numbered, untyped: bool = False) -> Table:
             limits.check_shape(len(rows), len(columns), name)
             digest.update(repr(row).encode())
     if not rows:
-        raise InputError(f"{name} has no rows. It needs a header and at least one row below it.")
-    return Table(name, digest.hexdigest(), list(columns), rows, numbers, untyped)
+        ours = Path(name).stem == "failures" and (Path(name).parent / MARKER).is_file()
+        fix = "The run that wrote it confirmed no failures; its report says why." if ours else "Pass one that has."
+        raise InputError(f"{name} has no rows. {fix}")
+    return Table(name, digest.hexdigest(), list(columns), rows, numbers, untyped, list(notes))
 
 
 def _cell(cell: Any, name: str, number: int) -> Any:

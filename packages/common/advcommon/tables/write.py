@@ -1,6 +1,7 @@
 """Rows to a file. Text stays text: no cell becomes a formula, a link or a number."""
 
 import csv
+import io
 import json
 import re
 from collections.abc import Mapping, Sequence
@@ -41,7 +42,8 @@ def write_workbook(
     path: Path, columns: Sequence[str], grid: Sequence[Sequence[Any]], choices: Mapping[str, Sequence[str]] = {}
 ) -> None:
     """One sheet. `choices` gives columns a drop-down list."""
-    with xlsxwriter.Workbook(path) as book:
+    content = io.BytesIO()  # xlsxwriter would hide a full disk inside an error of its own
+    with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
         book.set_properties({"created": datetime(2000, 1, 1)})  # equal rows give equal bytes
         sheet = book.add_worksheet()
         wrapped = book.add_format({"text_wrap": True, "valign": "top", "num_format": "@"})
@@ -58,6 +60,7 @@ def write_workbook(
             sheet.set_column(x, x, 70 if any(len(str(cells[x])) > 30 for cells in grid) else 16)
             if column in choices:
                 sheet.data_validation(1, x, len(grid), x, {"validate": "list", "source": list(choices[column])})
+    path.write_bytes(content.getvalue())
 
 
 def written_by_us(content: bytes) -> bool:

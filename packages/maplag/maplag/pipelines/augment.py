@@ -13,6 +13,7 @@ from advcommon.models.references import ModelRef
 from advcommon.records import Row
 from advcommon.report.blocks import Bars, Block, Grid, Passage, Passages, Piece
 from advcommon.runs import Run
+from advcommon.tables.columns import fold
 from maplag.bands import BandFilter
 from maplag.config import Config
 from maplag.essays import Essay, by_prompt
@@ -67,6 +68,7 @@ def augment_prompt(run: Run, essays: list[Essay], models: Mapping[str, ModelRef]
 
 def _rows(made: Sequence[Rewrite], ids: set[str], config: Config) -> Iterator[Row]:
     """A rewrite keeps its source's columns, except the raters' scores: no rater read it."""
+    raters = {fold(column) for column in config.rater_columns}
     for new in made:
         source = new.source
         name = next(name for number in count(1) if (name := f"{source.id}-r{number}") not in ids)
@@ -74,14 +76,14 @@ def _rows(made: Sequence[Rewrite], ids: set[str], config: Config) -> Iterator[Ro
         unrated = {
             column: None
             for column in source.row
-            if (re.search(r"(?<![a-z])(rater|marker|grader)", column, re.IGNORECASE) or column in config.rater_columns)
-            and column != config.score_column
+            if (re.search(r"(?<![a-z])(rater|marker|grader)", column, re.IGNORECASE) or fold(column) in raters)
+            and column not in source.roles.values()
         }
         edits = [edit | {"fitted_on": "train" if source.split else "all"} for edit in new.edits]
         yield (
             source.row
             | unrated
-            | dict(zip(source.names, (name, new.text), strict=True))
+            | {source.roles["id"]: name, source.roles["text"]: new.text}
             | {"source_id": source.id, "edits": edits}
         )
 

@@ -21,8 +21,10 @@ from maplag.config import Config
 from maplag.essays import Essay, by_prompt
 from maplag.rewrite import Rewrite, rewrite
 from maplag.rewriter import fit_rewriter
+from maplag.scorers.fitting import Trainer
+from maplag.scorers.reading import rereading
 from maplag.scorers.scale import fit_stretch
-from maplag.scorers.store import fit_scorer, open_scorer
+from maplag.scorers.store import open_folder
 from maplag.splits import split_essays
 
 KEY = ("prompt", "model", "ratio", "size")
@@ -55,19 +57,17 @@ def study(
     run: Run, essays: Sequence[Essay], folds: Table | None, models: Mapping[str, ModelRef], config: Config
 ) -> None:
     rows: list[Row] = []
-    for prompt, group in by_prompt([e for e in essays if e.score is not None and not e.source_id]).items():
+    prompts = by_prompt([essay for essay in essays if essay.score is not None and not essay.source_id])
+    for number, (prompt, group) in enumerate(prompts.items(), 1):
         trials = defaultdict(list)
-        for fold in config.study.folds:
-            parts = split_essays(_in_fold(group, folds, fold), config.seed, fold)
-            if not parts["test"]:
-                raise InputError(f"Prompt '{prompt}' has no test rows. Mark some as test, or drop the split column.")
-            for key, trial in _trials(run, group, parts, models, config):
-                trials[key].append(trial)
+        with rereading([essay.text for essay in group]):
+            for parts in _folds(run, group, folds, config):
+                for key, trial in _trials(run, group, parts, models, config):
+                    trials[key].append(trial)
         for key, found in trials.items():
-            name = dict(zip(KEY, (prompt or "all", *key), strict=True))
             figures = cells(found, config.seed)
-            run.child(" ".join(f"{k}={v}" for k, v in name.items() if v is not None), name, figures)
-            rows.append(name | figures)
+            run.child(dict(zip(("prompt_number", *KEY[1:]), (number, *key), strict=True)), figures)
+            rows.append(dict(zip(KEY, (prompt or "all", *key), strict=True)) | figures)
     run.table("cells", rows)
     run.counts["cells"] = len(rows)
     run.metrics |= run.table_means(
@@ -85,6 +85,23 @@ def study(
     run.report(finding, list(_grids(rows)))
 
 
+def _folds(run: Run, essays: list[Essay], folds: Table | None, config: Config) -> Iterator[dict[str, list[Essay]]]:
+    """Yield each fold's parts. An essay is tested once, or pooling the folds would make intervals too narrow."""
+    tested = set[str]()
+    for fold in config.study.folds:
+        parts = split_essays(_in_fold(essays, folds, fold), config.seed, fold)
+        if not parts["test"]:
+            raise InputError(
+                f"Prompt '{essays[0].prompt}' has no test rows. Mark some as test, or drop the split column."
+            )
+        if fresh := [essay for essay in parts["test"] if essay.id not in tested]:
+            tested.update(essay.id for essay in fresh)
+            yield parts | {"test": fresh}
+        else:
+            run.note(f"Fold {fold} has the same test rows as an earlier one, and is left out.")
+    run.counts["test_essays"] = run.counts.get("test_essays", 0) + len(tested)
+
+
 def _trials(
     run: Run, essays: list[Essay], parts: dict[str, list[Essay]], models: Mapping[str, ModelRef], config: Config
 ) -> Iterator[tuple[tuple[str, float | None, float | None], Trial]]:
@@ -92,7 +109,7 @@ def _trials(
     train, test = parts["train"], parts["test"]
     if not config.study.settings:
         yield from (
-            ((name, None, None), _trial(run, name, {"clean": train}, parts, [], None, models, config))
+            ((name, None, None), _trial(run, name, {"clean": train}, parts, [], None, config))
             for name in config.study.models
         )
     for ratio, size in config.study.settings:
@@ -113,7 +130,7 @@ def _trials(
         copies = [replace(essay, text=new.source.text) for essay, new in zip(rewrites, added, strict=True)]
         sets = {"clean": train, "augmented": train + rewrites, "copies": train + copies}
         for name in config.study.models:
-            yield (name, ratio, size), _trial(run, name, sets, parts, attacks, victims, models, config)
+            yield (name, ratio, size), _trial(run, name, sets, parts, attacks, victims, config)
 
 
 def _trial(
@@ -123,7 +140,6 @@ def _trial(
     parts: Mapping[str, list[Essay]],
     attacks: Sequence[Rewrite],
     victims: attack.Victims | None,
-    models: Mapping[str, ModelRef],
     config: Config,
 ) -> Trial:
     test, runtime = parts["test"], choose_runtime(config)
@@ -132,8 +148,8 @@ def _trial(
     for trained, rows in sets.items():
         for seed in config.study.seeds:
             with run.stage(f"fit_{name}"):
-                folder = fit_scorer(name, rows, parts["dev"], models, config.model_copy(update={"seed": seed}), runtime)
-                scorer = open_scorer(folder_ref(folder), "", runtime)
+                trainer = Trainer.from_config(name, config.model_copy(update={"seed": seed}))
+                scorer = open_folder(folder_ref(trainer.fit(rows, parts["dev"], runtime)), "", runtime)
                 raw[trained].append(
                     np.concatenate([scorer.raw([each.text for each in part]) for part in (test, attacks)])
                 )

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_matrix, vstack
@@ -10,38 +9,14 @@ from sklearn.feature_extraction.text import HashingVectorizer
 
 from advcommon.models.encoders import Encoder
 from advcommon.models.loading import load_tokenizer
-from advcommon.text import folded_words, sentences
-from maplag.scorers.memo import vectors
-from maplag.scorers.screening import on_topic, without_repeats
+from advcommon.text import folded_words
+from maplag.scorers.reading import Reading
 
 BUCKETS = 2**18
 CONNECTIVES = re.compile(
     r"\b(because|however|therefore|although|though|since|while|whereas|thus|moreover|furthermore|instead|despite"
     r"|unless|finally|also|example|instance|conclusion|which)\b"
 )
-
-
-@dataclass(frozen=True)
-class Reading:
-    """An essay's sentences, and for each encoder their vectors, (sentences, width)."""
-
-    sentences: list[str]
-    vectors: list[np.ndarray]
-
-    def screened(self, fitted: dict[str, np.ndarray]) -> "Reading":
-        keep = on_topic(self.vectors[0], fitted)
-        return Reading(
-            [s for s, kept in zip(self.sentences, keep, strict=True) if kept], [v[keep] for v in self.vectors]
-        )
-
-
-def read(texts: Sequence[str], encoders: Sequence[Encoder], screen: bool) -> list[Reading]:
-    """Essays are read whole, a sentence at a time."""
-    split = [sentences(without_repeats(text) if screen else text) or [""] for text in texts]
-    flat = [sentence for essay in split for sentence in essay]
-    cuts = np.cumsum([len(essay) for essay in split])
-    encoded = [np.split(np.array(vectors(flat, encoder, pooled=True), np.float32), cuts) for encoder in encoders]
-    return [Reading(essay, [each[at] for each in encoded]) for at, essay in enumerate(split)]
 
 
 def sparse_views(readings: Sequence[Reading]) -> list[csr_matrix]:

@@ -7,23 +7,56 @@ has one weight per hash bucket and no essay text.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
 from scipy.sparse import csr_matrix
 from sklearn.preprocessing import normalize
 
-from advcommon.execution.shards import chunks
+from advcommon.errors import InputError
+from advcommon.models.device import Runtime
 from advcommon.models.encoders import Encoder
+from advcommon.models.references import ModelRef, find_model, find_revision
+from maplag.config import Best, Config
 from maplag.scorers import features
 from maplag.scorers.examples import Examples
+from maplag.scorers.protocol import Fitted, Predict, Tensors
+from maplag.scorers.reading import read_sentences
 from maplag.scorers.scale import is_rare
-from maplag.scorers.screening import fit_topics
+from maplag.scorers.screening import fit_topics, without_padding
 
-Tensors = dict[str, np.ndarray]
 SEARCH_ROWS, SEARCH_STEPS = 1000, 25
 TIE_WEIGHT, RARE_WEIGHT = 10, 5
+"""A tie's weight per unit of `consistency`, and the most that a rare score weighs. Chosen on ASAP's dev rows."""
+
+
+@dataclass(frozen=True)
+class KernelScorer:
+    encoders: tuple[ModelRef, ...]
+    settings: Best
+    consistency: float
+    uses: ClassVar = ("best", "consistency")
+    needs_dev: ClassVar = False
+
+    @classmethod
+    def from_config(cls, config: Config) -> Self:
+        return cls(tuple(map(find_model, config.best.encoders)), config.best, config.consistency)
+
+    def fit(self, train: Examples, dev: Examples, runtime: Runtime, checkpoint: Path) -> Fitted:
+        if len(train.texts) > self.settings.rows:
+            raise InputError(
+                f"{len(train.texts):,} training rows are over `best.rows`. Raise it if memory allows, or train bilstm."
+            )
+        encoders = [Encoder(ref, runtime) for ref in self.encoders]
+        tensors, left_out = fit_kernel(train, encoders, self.settings.screen, self.consistency)
+        details = {"encoders": [[ref.name, ref.revision] for ref in self.encoders]}
+        return Fitted(tensors, left_out, train.scores[: train.originals], details)
+
+    @staticmethod
+    def load(tensors: Tensors, details: dict[str, Any], runtime: Runtime) -> Predict:
+        return KernelModel(tensors, [Encoder(find_revision(*ref), runtime) for ref in details["encoders"]]).outputs
 
 
 @dataclass(frozen=True)
@@ -32,12 +65,9 @@ class KernelModel:
     encoders: list[Encoder]
 
     def outputs(self, texts: Sequence[str]) -> np.ndarray:
-        return np.concatenate([self._outputs(batch) for batch in chunks(texts, 2000)])
-
-    def _outputs(self, texts: list[str]) -> np.ndarray:
         fitted, screen = self.tensors, "topics" in self.tensors
-        readings = features.read(texts, self.encoders, screen)
-        readings = [reading.screened(fitted) for reading in readings] if screen else readings
+        readings = read_sentences(texts, self.encoders, screen)
+        readings = [without_padding(reading, fitted) for reading in readings] if screen else readings
         total = np.full(len(texts), fitted["mean"][0], float)
         for at, view in enumerate(features.sparse_views(readings)):
             total += _weighted(view, fitted[f"idf.{at}"]) @ fitted[f"weights.{at}"]
@@ -51,12 +81,12 @@ def fit_kernel(
     examples: Examples, encoders: list[Encoder], screen: bool, consistency: float
 ) -> tuple[Tensors, np.ndarray]:
     """The fitted tensors, and each original's prediction by a model that saw neither it nor its rewrites."""
-    readings = features.read(examples.texts, encoders, screen)
+    readings = read_sentences(examples.texts, encoders, screen)
     originals = examples.originals
     fitted = Tensors()
     if screen:
-        fitted = fit_topics([reading.vectors[0] for reading in readings[:originals]])
-        readings = [reading.screened(fitted) for reading in readings]
+        fitted = fit_topics(readings[:originals])
+        readings = [without_padding(reading, fitted) for reading in readings]
     sparse, dense = features.sparse_views(readings), features.dense_views(readings, encoders)
     for at, view in enumerate(sparse):
         uses = view[:originals].getnnz(0)
@@ -156,7 +186,7 @@ def _gram(view: csr_matrix) -> torch.Tensor:
 
 
 def _distances(first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:
-    """Squared."""
+    """Return the squared Euclidean distances, (first, second)."""
     return ((first**2).sum(1)[:, None] + (second**2).sum(1) - 2 * first @ second.T).clamp(min=0)
 
 

@@ -3,27 +3,35 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import BaseModel
 
 from advcommon.config import FORMAT_VERSION, check_version
 from advcommon.errors import InputError, listing
-from advcommon.models.references import FUNCTION, ModelRef, find_model, folder_revision
+from advcommon.execution import cache
+from advcommon.models.functions import FUNCTION
+from advcommon.models.references import ModelRef, find_model, folder_revision
 from maplag.essays import Essay
 
 NAME = "scorer.json"
 
 
 class Entry(BaseModel):
-    """One prompt's scorer. `seen` has a short hash of each essay that it was fitted or validated on."""
+    """One prompt's scorer. `seen` has a short hash of each essay that it was fitted or validated on.
 
-    kind: Literal["kernel", "network"]
+    `kind` is its name in the table of scorers. `waived` lists the flags that too many of its own essays raise.
+    """
+
+    kind: str
     weights: str
     levels: list[float]
     stretch: tuple[float, float]
     details: dict[str, Any]
     seen: list[str]
+    fewest_words: float | None = None
+    topic_encoder: tuple[str, str] | None = None
+    waived: list[str] = []
 
 
 class Manifest(BaseModel):
@@ -38,6 +46,10 @@ class Manifest(BaseModel):
             return next(iter(self.prompts.values()))
         essays = f"essays of prompt '{prompt}'" if prompt else "essays with no prompt column"
         raise InputError(f"{source} scores the prompts {listing(list(self.prompts))}, not {essays}. Check --prompt.")
+
+
+def text_hash(text: str) -> str:
+    return cache.digest(text.split())[:12]
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -57,7 +69,7 @@ def find_scorer(name: str | None, essays: Sequence[Essay]) -> ModelRef:
     if name is None:
         raise InputError("Name the scorer: a folder from `maplag train`, or python:module:function.")
     if name.startswith(FUNCTION):
-        return find_model(name, [essay.text for essay in essays[:16]])
+        return find_model(name, [essay.text for essay in essays])
     folder = Path(name).expanduser().resolve()
     manifest, prompts = read_manifest(folder), dict.fromkeys(essay.prompt for essay in essays)
     if "" in manifest.prompts and len(prompts) > 1:

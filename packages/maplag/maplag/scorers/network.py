@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -20,11 +21,15 @@ from advcommon.metrics import qwk
 from advcommon.models.batching import map_batches
 from advcommon.models.device import Runtime
 from advcommon.models.encoders import Encoder
-from advcommon.models.references import ModelRef
+from advcommon.models.loading import load_config
+from advcommon.models.references import ModelRef, find_model, find_revision
 from advcommon.models.training import History, train
-from advcommon.models.vectors import load_vectors
+from advcommon.models.vectors import find_vectors, load_vectors
+from maplag.config import Config
+from maplag.config import Network as NetworkSettings
 from maplag.scorers.examples import Examples
-from maplag.scorers.memo import vectors
+from maplag.scorers.protocol import Fitted, Predict, Tensors
+from maplag.scorers.reading import read_tokens
 from maplag.scorers.scale import fit_stretch, nearest_level, on_scale
 
 STRIDE = 3
@@ -63,7 +68,7 @@ class Network(nn.Module):
         lengths = torch.tensor([len(essay) for essay in essays], device=device)[:, None]
         local = self.convolve(nn.utils.rnn.pad_sequence(list(embedded), batch_first=True).mT).relu()
         local = local * (torch.arange(local.shape[2], device=device) < lengths)[:, None]
-        local = nn.functional.max_pool1d(local, STRIDE, ceil_mode=True).mT
+        local = nn.functional.max_pool1d(local, STRIDE, ceil_mode=True).mT.contiguous()  # or MPS's gradients are wrong
         steps = (lengths + STRIDE - 1) // STRIDE
         places = torch.arange(local.shape[1], device=device)
         mirrored = local.gather(1, (steps - 1 - places).clamp(min=0)[..., None].expand_as(local))
@@ -82,7 +87,7 @@ class NetworkModel:
 
     def inputs(self, texts: Sequence[str]) -> list[np.ndarray]:
         if self.encoder:
-            return vectors(texts, self.encoder, pooled=False)
+            return read_tokens(texts, self.encoder)
         index = {word: at for at, word in enumerate(self.network.shape.vocabulary or [])}
         return [np.array([index.get(token, 0) for token in tokens(text)]) for text in texts]
 
@@ -97,6 +102,72 @@ class NetworkModel:
         return self.network.shape.low + np.array(shares) * (self.network.shape.high - self.network.shape.low)
 
 
+@dataclass(frozen=True)
+class BiLSTM:
+    """`embedding` is GloVe, or an encoder if `contextual`."""
+
+    embedding: ModelRef
+    contextual: bool
+    cell: str
+    settings: NetworkSettings
+    consistency: float
+    seed: int
+    uses: ClassVar = ("network", "consistency")
+    needs_dev: ClassVar = True
+    usual_parts: ClassVar = ("glove", "lstm")
+
+    @classmethod
+    def from_config(cls, config: Config) -> Self:
+        settings, (embedding, cell) = config.network, cls.usual_parts
+        contextual = (settings.embedding or embedding) == "bert"
+        ref = find_model(settings.bert) if contextual else find_vectors(settings.glove)
+        return cls(ref, contextual, settings.cell or cell, settings, config.consistency, config.seed)
+
+    def fit(self, train: Examples, dev: Examples, runtime: Runtime, checkpoint: Path) -> Fitted:
+        encoder = Encoder(self.embedding, runtime) if self.contextual else None
+        model = NetworkModel(self._new_network(train, [*train.scores, *dev.scores]), encoder)
+        history, outputs = fit_network(
+            model, train, dev, self.settings.training, self.consistency, runtime, self.seed, checkpoint
+        )
+        tensors = {key: weight.cpu().numpy() for key, weight in model.network.state_dict().items()}
+        encoders = [[self.embedding.name, self.embedding.revision]] * self.contextual
+        details = {"shape": model.network.shape.model_dump(), "history": history, "encoders": encoders}
+        return Fitted(tensors, outputs, dev.scores, details)
+
+    @staticmethod
+    def load(tensors: Tensors, details: dict[str, Any], runtime: Runtime) -> Predict:
+        network = Network(Shape.model_validate(details["shape"]))
+        network.load_state_dict({key: torch.tensor(tensors[key]) for key in network.state_dict()})
+        encoder = next((Encoder(find_revision(*ref), runtime) for ref in details["encoders"]), None)
+        return NetworkModel(network.to(runtime.device), encoder).outputs
+
+    def _new_network(self, train: Examples, scores: Sequence[float]) -> Network:
+        torch.manual_seed(self.seed)
+        originals = train.texts[: train.originals]
+        vocabulary, table = (None, None) if self.contextual else glove_table(originals, self.embedding)
+        shape = Shape(
+            vocabulary=vocabulary,
+            width=load_config(self.embedding).hidden_size if table is None else table.shape[1],
+            cell=self.cell,
+            typical_tokens=float(np.mean([len(tokens(text)) for text in originals])),
+            low=min(scores),
+            high=max(scores),
+            **self.settings.model_dump(include={"filters", "hidden", "dropout"}),
+        )
+        network = Network(shape)
+        if table is not None:
+            network.embed.weight.data.copy_(table)
+        return network
+
+
+class BiGRU(BiLSTM):
+    usual_parts: ClassVar = ("glove", "gru")
+
+
+class BertNetwork(BiLSTM):
+    usual_parts: ClassVar = ("bert", "lstm")
+
+
 def tokens(text: str) -> list[str]:
     """Words and marks as GloVe has them. `@CAPS1` and `@CAPS2` are one token."""
     return re.findall(
@@ -107,11 +178,8 @@ def tokens(text: str) -> list[str]:
 def glove_table(texts: Sequence[str], ref: ModelRef) -> tuple[list[str], torch.Tensor]:
     """The words that two essays use, after one entry for all the rest, and their starting vectors."""
     uses = Counter(token for text in texts for token in set(tokens(text)))
-    glove = load_vectors(ref)
     vocabulary = ["", *sorted(word for word, count in uses.items() if count > 1 and word)]
-    return vocabulary, torch.tensor(
-        np.array([glove[w] if w in glove else np.zeros(glove.vector_size, "f") for w in vocabulary])
-    )
+    return vocabulary, torch.tensor(load_vectors(ref).lookup(vocabulary))
 
 
 def fit_network(

@@ -29,6 +29,17 @@ def on_scale(outputs: np.ndarray, stretch: tuple[float, float], levels: Sequence
     return np.clip(stretch[0] * outputs + stretch[1], levels[0] - margin, levels[-1] + margin)
 
 
+def nearest_step(raw: np.ndarray, levels: Sequence[float]) -> np.ndarray:
+    """Round to a scale of which `levels` are only a sample: it goes on in their smallest step, between and beyond them.
+
+    A scorer that gives only whole points has rounded already, and may know levels that the sample lacks.
+    """
+    step, near = min(np.diff(levels), default=1), nearest_level(raw, levels)
+    if step >= 1 and (raw % 1 == 0).all():
+        return raw
+    return near + step * np.floor((raw - near) / step + 0.5)
+
+
 def nearest_level(raw: np.ndarray, levels: Sequence[float]) -> np.ndarray:
     steps = np.asarray(levels, float)
     return steps[np.searchsorted((steps[1:] + steps[:-1]) / 2, raw, side="right")]

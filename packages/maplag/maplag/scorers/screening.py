@@ -1,4 +1,8 @@
-"""Leave out what only makes an essay longer: repeated passages, and runs of off-topic sentences."""
+"""What the training essays are about: which sentences are padding, and which whole essays are off the topic.
+
+The constants were chosen on ASAP prompts 2, 4 and 8 and on ELLIPSE, padded with news, encyclopaedia text and other
+prompts' essays. Changing how `topic_limits` or `padding_limits` is applied changes the meaning of stored weights.
+"""
 
 from collections.abc import Sequence
 
@@ -6,54 +10,81 @@ import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.preprocessing import normalize
 
-from advcommon.text import splice, word_spans
+from maplag.scorers.protocol import Tensors
+from maplag.scorers.reading import Reading
 
-REPEAT_WORDS = 7
 TOPICS, TOPIC_ROWS = 96, 8000
-LOW_SENTENCES, FALSE_ALARMS = 0.12, 0.005
+TOPIC_QUANTILES, PADDING_QUANTILES = (0.12, 0.995), (0.08, 0.98)
+"""The share of training sentences that count as low, and of training essays that keep every sentence."""
+OWN_SUBJECT = 0.6
+"""Weight of an essay's own subject against the prompts'. With many prompts, much padding is near one of them."""
+CLEARLY_LOW, LEAST_ON_TOPIC = 0.85, 0.25
 
 
-def without_repeats(text: str) -> str:
-    """The text without any run of seven words or more that has already occurred."""
-    spans = word_spans(text)
-    words = [text[start:end].casefold() for start, end in spans]
-    first, repeated = dict[tuple[str, ...], int](), set[int]()
-    for at in range(len(words) - REPEAT_WORDS + 1):
-        if first.setdefault(tuple(words[at : at + REPEAT_WORDS]), at) < at:
-            repeated.update(range(at, at + REPEAT_WORDS))
-    starts = [start for start, _ in spans] + [len(text)]
-    return splice(text, [(starts[at], starts[at + 1], "") for at in repeated]).strip()
-
-
-def fit_topics(essays: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
-    """From each essay's sentence vectors: the prompt's topics, and the limits that few of these essays pass."""
-    sentences = normalize(np.concatenate(essays))
+def fit_topics(essays: Sequence[Reading]) -> Tensors:
+    """Return the topics of these essays' sentences, and limits that few of the essays pass."""
+    vectors = [essay.vectors[0] for essay in essays]
+    sentences = normalize(np.concatenate(vectors))
     sample = np.unique(sentences[np.random.default_rng(0).permutation(len(sentences))[:TOPIC_ROWS]], axis=0)
     count = int(np.clip(len(sample) // 40, 1, TOPICS))
     topics = normalize(KMeans(count, max_iter=15, random_state=0).fit(sample).cluster_centers_)
-    low = np.quantile((sentences @ topics.T).max(1), LOW_SENTENCES)
-    strays = [worst_run(low - topicality(essay, topics))[0] for essay in essays]
-    return {"topics": topics, "topic_limits": np.array([low, np.quantile(strays, 1 - FALSE_ALARMS)])}
+    return {
+        "topics": topics,
+        "topic_limits": _limits([topicality(essay, topics) for essay in vectors], *TOPIC_QUANTILES),
+        "padding_limits": _limits([relevance(essay, topics) for essay in vectors], *PADDING_QUANTILES),
+    }
+
+
+def without_padding(essay: Reading, fitted: Tensors) -> Reading:
+    """Return the essay without its runs of irrelevant sentences, or whole if nothing else would be left."""
+    if "padding_limits" in fitted:
+        keep = _outside_low_runs(relevance(essay.vectors[0], fitted["topics"]), *fitted["padding_limits"])
+    else:  # format version 1
+        keep = _outside_low_runs(topicality(essay.vectors[0], fitted["topics"]), *fitted["topic_limits"])
+    return essay.only(keep) if keep.any() else essay
+
+
+def is_off_topic(essay: Reading, fitted: Tensors) -> bool:
+    """Whether even the essay's more topical half is clearly low, or nearly all of it is one long low run."""
+    cosines, (low, limit) = topicality(essay.vectors[0], fitted["topics"]), fitted["topic_limits"]
+    sizes, order = np.array([len(sentence) + 1 for sentence in essay.sentences]), np.argsort(-cosines)
+    half = order[: np.searchsorted(sizes[order].cumsum(), sizes.sum() / 2) + 1]
+    on_topic = np.average(_outside_low_runs(cosines, low, limit), weights=sizes)
+    return bool(np.average(cosines[half], weights=sizes[half]) < CLEARLY_LOW * low or on_topic < LEAST_ON_TOPIC)
 
 
 def topicality(sentences: np.ndarray, topics: np.ndarray) -> np.ndarray:
-    """Each sentence's cosine with the nearest topic."""
+    """Return each sentence's cosine with the nearest topic."""
     return (sentences @ topics.T).max(1) / np.linalg.norm(sentences, axis=1)
 
 
-def on_topic(sentences: np.ndarray, fitted: dict[str, np.ndarray]) -> np.ndarray:
-    """Which sentences to keep. One odd sentence stays; a run that is odd enough in sum goes."""
-    low, limit = fitted["topic_limits"]
-    evidence, keep = low - topicality(sentences, fitted["topics"]), np.ones(len(sentences), bool)
-    while (run := worst_run(evidence))[0] > limit:
+def relevance(sentences: np.ndarray, topics: np.ndarray) -> np.ndarray:
+    """Return a blend of each sentence's topicality and its cosine with the essay's other topical sentences."""
+    cosines, units = topicality(sentences, topics), sentences / np.linalg.norm(sentences, axis=1, keepdims=True)
+    if len(sentences) == 1:
+        return cosines
+    weighted = cosines.clip(min=0.05)[:, None].astype(float) ** 4 * units
+    others = weighted.sum(0) - weighted
+    return (1 - OWN_SUBJECT) * cosines + OWN_SUBJECT * (others * units).sum(1) / np.linalg.norm(others, axis=1)
+
+
+def _limits(essays: Sequence[np.ndarray], low_share: float, untouched_share: float) -> np.ndarray:
+    low = np.quantile(np.concatenate(essays), low_share)
+    return np.array([low, np.quantile([_worst_run(low - values)[0] for values in essays], untouched_share)])
+
+
+def _outside_low_runs(values: np.ndarray, low: float, limit: float) -> np.ndarray:
+    """Return which sentences to keep. One odd sentence stays; a run that is odd enough in sum goes."""
+    evidence, keep = low - values, np.ones(len(values), bool)
+    while (run := _worst_run(evidence))[0] > limit:
         keep[run[1]], evidence[run[1]] = False, -np.inf
     return keep
 
 
-def worst_run(evidence: np.ndarray) -> tuple[float, slice]:
-    """The consecutive sentences whose evidence has the largest sum."""
+def _worst_run(evidence: np.ndarray) -> tuple[float, slice]:
+    """Return the largest sum of consecutive evidence, and where it is."""
     best, total, start = (0.0, slice(0, 0)), 0.0, 0
-    for at, value in enumerate(evidence.tolist()):
-        total, start = (total + value, start) if total > 0 else (value, at)
-        best = (total, slice(start, at + 1)) if total > best[0] else best
+    for position, value in enumerate(evidence.tolist()):
+        total, start = (total + value, start) if total > 0 else (value, position)
+        best = (total, slice(start, position + 1)) if total > best[0] else best
     return best

@@ -8,11 +8,12 @@ from functools import lru_cache, partial
 
 import torch
 
+from advcommon.attribution.embeddings import per_token, tapped, token_tables
 from advcommon.attribution.gradients import log_odds
 from advcommon.models.batching import map_batches
-from advcommon.models.classifier import Classifier, Encoding
 from advcommon.models.encoders import Encoder
 from advcommon.models.loading import load_tokenizer
+from advcommon.models.transformer import Encoding, TransformerClassifier
 from advcommon.records import Text
 from natadv.baselines.substitutes import editable, recased, replaceable
 from natadv.baselines.victims import Outcome, Swap, Victim, try_swaps
@@ -22,7 +23,9 @@ from natadv.datasets import with_written, written
 TRIED = 10
 
 
-def hotflip(rows: list[tuple[Text, int]], target: Classifier, encoder: Encoder, settings: Attack) -> list[Outcome]:
+def hotflip(
+    rows: list[tuple[Text, int]], target: TransformerClassifier, encoder: Encoder, settings: Attack
+) -> list[Outcome]:
     victims = [Victim(*row) for row in rows]
     for _ in range(settings.flips):
         if going := [victim for victim in victims if not victim.fooled and victim.queries < settings.queries]:
@@ -36,13 +39,20 @@ def hotflip(rows: list[tuple[Text, int]], target: Classifier, encoder: Encoder, 
     return [victim.outcome() for victim in victims]
 
 
-def _best_flips(batch: list[tuple[Victim, Encoding]], target: Classifier, settings: Attack) -> list[list[Swap]]:
+def _best_flips(
+    batch: list[tuple[Victim, Encoding]], target: TransformerClassifier, settings: Attack
+) -> list[list[Swap]]:
     inputs, embedded = target.collate([row for _, row in batch]), list[torch.Tensor]()
     table = target.model.get_input_embeddings()
-    with table.register_forward_hook(lambda _module, _inputs, output: embedded.append(output.requires_grad_())):
+
+    def keep(output: torch.Tensor) -> torch.Tensor:
+        embedded.append(output.detach().requires_grad_())
+        return embedded[-1]
+
+    with tapped(target.model, token_tables(target.model), keep):
         logits = target.class_logits(target.model(**inputs).logits)
     labels = torch.tensor([victim.label for victim, _ in batch], device=logits.device)
-    gradients = torch.autograd.grad(log_odds(logits, labels).sum(), embedded[0])[0].float()
+    gradients = per_token(torch.autograd.grad(log_odds(logits, labels).sum(), embedded), inputs["attention_mask"])
     words, vectors, directions = _vocabulary(target)
     options = []
     for (victim, row), gradient in zip(batch, gradients, strict=True):
@@ -54,8 +64,8 @@ def _best_flips(batch: list[tuple[Victim, Encoding]], target: Classifier, settin
             ]
             if len(at) == 1 and span not in victim.swaps:
                 own, word = table.weight[row["input_ids"][at[0]]].float(), victim.text()[start:end]
-                near = (directions @ own).topk(settings.candidates + 1).indices
-                changes = ((vectors[near] - own) @ gradient[at[0]]).tolist()
+                near = (directions @ own).topk(min(settings.candidates + 1, len(words))).indices
+                changes = ((vectors[near] - own).cpu().numpy() @ gradient[at[0]]).tolist()
                 flips += [
                     (c, span, recased(words[n], word))
                     for c, n in zip(changes, near.tolist(), strict=True)
@@ -66,7 +76,7 @@ def _best_flips(batch: list[tuple[Victim, Encoding]], target: Classifier, settin
 
 
 @lru_cache(maxsize=1)
-def _vocabulary(target: Classifier) -> tuple[list[str], torch.Tensor, torch.Tensor]:
+def _vocabulary(target: TransformerClassifier) -> tuple[list[str], torch.Tensor, torch.Tensor]:
     """The target's one-token words, their embeddings, and those at length one."""
     tokenizer = load_tokenizer(target.ref)
     words = sorted(

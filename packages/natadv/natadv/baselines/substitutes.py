@@ -52,8 +52,7 @@ class Substitutes:
         return [list(others)[: self.count] for others in usable]
 
     def _neighbours(self, word: str) -> list[str]:
-        vectors = load_vectors(self.ref)
-        near = vectors.most_similar(word, topn=2 * self.count) if word in vectors else []
+        near = load_vectors(self.ref).neighbours(word, 2 * self.count)
         return [other for other, cosine in near if cosine >= LEAST_COSINE]
 
     @torch.inference_mode()

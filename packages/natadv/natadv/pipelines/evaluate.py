@@ -35,7 +35,10 @@ def evaluate(run: Run, dataset: Dataset, groups: Sequence[str], ref: ModelRef, c
         rows = accuracy_by(
             [as_text((example.row or {}).get(column)).strip() or "(none)" for example in examples], right
         )
-        run.table(f"by_{''.join(c if c.isalnum() else '_' for c in column)}", rows)
+        name = f"by_{''.join(c if c.isalnum() else '_' for c in column[:80])}"
+        while name.casefold() in map(str.casefold, run.tables):  # some file systems ignore case
+            name += "_"
+        run.table(name, rows)
         blocks.append(Grid(f"By {column}, worst first", rows))
     wrong = [at for at, hit in enumerate(right) if not hit]
     texts = [examples[at].text for at in wrong]

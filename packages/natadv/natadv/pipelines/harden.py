@@ -1,5 +1,6 @@
 """`natadv harden`: fine-tune the target on its failures (4.2.2), and compare before and after on held-out rows."""
 
+import re
 import shutil
 from dataclasses import replace
 from itertools import cycle, islice
@@ -14,9 +15,13 @@ from advcommon.metrics import bootstrap, macro_f1
 from advcommon.models.classifier import Classifier
 from advcommon.models.loading import new_model
 from advcommon.models.references import ModelRef, folder_ref
+from advcommon.models.transformer import TransformerClassifier
 from advcommon.report.blocks import Bars, Block, confusion
 from advcommon.runs import Run
+from advcommon.tables.columns import as_text
+from advcommon.text import folded_words
 from natadv import checks
+from natadv.candidates import read_candidates
 from natadv.config import Config
 from natadv.datasets import Dataset, Example, partition, shuffled
 from natadv.mentions import harmless_mentions
@@ -29,6 +34,7 @@ def harden(
     run: Run, given: Dataset, replay: Dataset | None, test: Dataset | None, ref: ModelRef, config: Config
 ) -> None:
     target, failures = open_target(run, ref, given, config)
+    assert isinstance(target, TransformerClassifier)
     settings, replayed = config.hardening, _in_terms_of(run, target, replay, config)
     if test:
         held_out = _in_terms_of(run, target, test, config)
@@ -49,7 +55,7 @@ def harden(
     mentions = list(islice(cycle(taught), round(settings.mentions * len(failures))))
     replayed = replayed[: round(settings.replay * len(failures))]
     training = [Example("", example.text, example.label) for example in [*failures, *replayed, *mentions]]
-    held_out = _unseen(run, held_out[: settings.test_rows], training, failures)
+    held_out = _unseen(run, held_out[: settings.test_rows], training, failures, _source_keys(given))
     if not failures or not held_out:
         raise InputError(f"{given.source} leaves no rows to tune on, or none to test on. Pass more, or pass --test.")
     run.counts |= {
@@ -71,6 +77,11 @@ def harden(
         shutil.copytree(tuned, run.scratch, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".*"))
     with run.stage("test"):
         _compare(run, {"before": target, "after": replace(target, ref=folder_ref(tuned))}, held_out, harmless, config)
+    if run.metrics["gain_high"] < 0 and not settings.keep_worse:
+        raise InputError(
+            f"The tuned model is clearly worse, so it was not saved. {run.finding} Raise `hardening.replay` or lower "
+            "`hardening.training.learning_rate`; `--set hardening.keep_worse=true` saves it as it is."
+        )
 
 
 def _in_terms_of(run: Run, target: Classifier, dataset: Dataset | None, config: Config) -> list[Example]:
@@ -83,13 +94,42 @@ def _in_terms_of(run: Run, target: Classifier, dataset: Dataset | None, config: 
     return [replace(example, label=target.labels[own.labels.index(str(example.label))]) for example in examples]
 
 
-def _unseen(run: Run, held_out: list[Example], training: list[Example], failures: list[Example]) -> list[Example]:
-    """`generate` writes hypotheses for test premises, so a failure's premise counts as seen."""
+def _source_keys(failures: Dataset) -> dict[str, list[set[str]]]:
+    """Return, for the id of each row that failures were made from, each failure's keys. Those are words of that row."""
+    sources: dict[str, list[set[str]]] = {}
+    for failure in read_candidates(failures):
+        if failure.source_id:
+            keys = set(folded_words(" ".join(map(as_text, failure.keys))))
+            sources.setdefault(_own_id(failure.source_id), []).append(keys)
+    return sources
+
+
+def _own_id(name: str) -> str:
+    """Return an id without the file number that a row's position gets when several files are read."""
+    return re.sub(r"^\d+-(?=\d+$)", "", name)
+
+
+def _unseen(
+    run: Run,
+    held_out: list[Example],
+    training: list[Example],
+    failures: list[Example],
+    sources: dict[str, list[set[str]]],
+) -> list[Example]:
+    """Return the rows that tuning has seen in no form: as a row, as a failure's premise, or as a failure's source."""
     premises = {failure.text[0] for failure in failures if not isinstance(failure.text, str)}
-    seen = checks.copies([example.text for example in held_out], [example.text for example in training], 1)
-    unseen = [e for e, repeat in zip(held_out, seen, strict=True) if not repeat and sides(e.text)[0] not in premises]
+    repeats = checks.copies([example.text for example in held_out], [example.text for example in training], 1)
+
+    def is_source(row: Example) -> bool:  # another file may use the same id, so the keys must be there too
+        return any(keys <= set(folded_words(" ".join(sides(row.text)))) for keys in sources.get(_own_id(row.id), []))
+
+    unseen = [
+        row
+        for row, repeat in zip(held_out, repeats, strict=True)
+        if not (repeat or sides(row.text)[0] in premises or is_source(row))
+    ]
     if lost := len(held_out) - len(unseen):
-        run.note(f"{lost} test rows repeat a row or a premise that was tuned on, and are left out of the figures.")
+        run.note(f"{lost} test rows repeat a tuned row or were a failure's source, and are left out of the figures.")
     return unseen
 
 

@@ -14,6 +14,9 @@ from natadv.findings import calibration_grid, report_candidates
 from natadv.task import note_truncation, open_target
 from natadv.verification import fit_verifier
 
+LASTING = ("cut off", "unchanged", "people disagree", "people find it unnatural")
+"""Rejections that verifying again cannot find or overturn."""
+
 
 def verify(run: Run, given: Dataset, calibration: Dataset, models: Mapping[str, ModelRef], config: Config) -> None:
     target, examples = open_target(run, models["target"], calibration, config)
@@ -31,7 +34,8 @@ def verify(run: Run, given: Dataset, calibration: Dataset, models: Mapping[str, 
         human, requested = (
             label and names.get(fold_label(label), label) for label in (candidate.human, candidate.requested)
         )
-        lasting = candidate.rejection if candidate.rejection in ("cut off", "unchanged") else None
+        stands = candidate.rejection in LASTING or (human and candidate.rejection == "duplicate")
+        lasting = candidate.rejection if stands else None
         candidates.append(replace(candidate, human=human, requested=requested, rejection=lasting))
     # A judge that is not fitted here needs no training rows, so all the unsplit rows can calibrate it.
     unsplit = "encoder" not in models and not any(example.split for example in examples)
