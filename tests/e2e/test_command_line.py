@@ -52,6 +52,17 @@ def test_bad_input_exits_2_with_one_message(words, message):
     assert message in done.stderr
 
 
+def test_commands_that_need_no_neural_model_import_no_torch(verified):
+    code = (
+        "import sys, maplag, natadv;"
+        "natadv.evaluate(target=lambda texts: ['positive' if 'good' in text else 'negative' for text in texts]);"
+        "maplag.score(lambda texts: [len(text) for text in texts]);"
+        f"book = natadv.review_export(rows := r'{verified.folder / 'candidates.jsonl'}').folder / 'review.xlsx';"
+        "natadv.review_import(rows, workbooks=book); assert not {'torch', 'transformers'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 def test_a_fault_of_ours_exits_3(monkeypatch):
     monkeypatch.setattr("natadv.api.evaluate", lambda **_: 1 / 0)
     done = CliRunner().invoke(natadv.cli.main, ["evaluate"])

@@ -11,7 +11,7 @@ from support import ESSAYS, JUNK, by_length
 
 import maplag
 from advcommon.tracking import mlflow
-from maplag import gaming
+from maplag.evaluation import gaming
 
 SAMPLE = [json.loads(line) for line in ESSAYS.read_text().splitlines()]
 ODD = [
@@ -53,7 +53,7 @@ def test_augment_adds_exactly_what_was_asked_rare_scores_first(augmented, tmp_pa
 def test_a_new_threshold_runs_no_model_and_equals_a_cold_run(augmented, tmp_path, monkeypatch):
     strict = {"guards.similarity": 0.93, "size": 0.1}
     with monkeypatch.context() as patch:
-        patch.setattr("maplag.infill.Infiller.fills", None)
+        patch.setattr("maplag.rewriting.fillers.infill.Infiller.fills", None)
         warm = rows_of(maplag.augment(set=strict))
     monkeypatch.setenv("ADVCOMMON_CACHE", str(tmp_path / "cold"))
     assert warm == rows_of(maplag.augment(set=strict, out=tmp_path / "out"))

@@ -7,8 +7,8 @@ from support import NLI, REVIEWS, SENTIMENT, by_keywords, command, fitted_pipeli
 from transformers import pipeline
 
 import natadv
-from natadv import adversaries
-from natadv.candidates import COLUMNS
+from natadv.data.candidates import COLUMNS
+from natadv.generators.tuned import generator, relearning
 
 
 def test_explain_finds_the_sentiment_words_by_both_methods(explained):
@@ -36,13 +36,14 @@ def test_generate_confirms_only_on_the_judges_word(generated):
 
 
 def test_asking_for_more_does_not_train_again(generated, monkeypatch):
-    monkeypatch.setattr("natadv.generator.train", None)
+    monkeypatch.setattr("natadv.generators.tuned.training.train", None)
     assert len(natadv.generate(count=110).table) == 110
 
 
 def test_a_generator_relearns_from_its_confirmed_failures_alone(generated, monkeypatch):
-    taught, fit = [], adversaries.fit_generator
-    monkeypatch.setattr(adversaries, "fit_generator", lambda rows, *rest: taught.append(rows) or fit(rows, *rest))
+    taught, fit = [], generator.fit_generator
+    for module in (generator, relearning):
+        monkeypatch.setattr(module, "fit_generator", lambda rows, *rest: taught.append(rows) or fit(rows, *rest))
     table = natadv.generate(count=130, set={"relearn_after": 100}).table
     first, second = ({text for _, text in rows} for rows in taught)
     assert second - first == set(table[:100].query("confirmed").text) != set()
@@ -72,7 +73,7 @@ def test_verify_reuses_the_judge_that_generate_fitted(tiny_masked, monkeypatch):
     options = {"target": by_keywords, "set": {"judging.encoder": tiny_masked}}
     made = natadv.generate(REVIEWS, method="textfooler", count=4, **options)
     assert made.table.judged.notna().any()
-    monkeypatch.setattr("natadv.judges.tune", None)
+    monkeypatch.setattr("natadv.verification.judges.tuned.tune", None)
     again = natadv.verify(made.folder / "candidates.jsonl", calibration=REVIEWS, **options)
     assert again.table.rejection.tolist() == made.table.rejection.tolist()
 

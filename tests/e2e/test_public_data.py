@@ -3,9 +3,9 @@ from support import SHARED, needs_shared
 
 from advcommon.tables.read import read_table
 from maplag.config import Config as EssayConfig
-from maplag.essays import load_essays
+from maplag.data.essays import load_essays
 from natadv.config import Config
-from natadv.datasets import load_dataset
+from natadv.data.datasets import load_dataset
 
 pytestmark = needs_shared
 ROWS = {

@@ -13,7 +13,7 @@ import natadv
 from advcommon import InputError
 from advcommon.config import FORMAT_VERSION, resolve
 from maplag.config import Config
-from maplag.essays import load_essays
+from maplag.data.essays import load_essays
 
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))

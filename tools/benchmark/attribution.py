@@ -17,7 +17,8 @@ from advcommon.records import Row, Text
 from advcommon.text import words
 from benchmark.timing import Operations, cold_cache, timed
 from natadv.config import Config
-from natadv.datasets import load_dataset, with_written, written
+from natadv.data.datasets import load_dataset
+from natadv.data.examples import with_written, written
 
 TASKS = {
     "dynahate": ("dynahate/dynahate.csv.gz", "unitary/toxic-bert", {"hate": "toxic"}),
@@ -51,8 +52,8 @@ class Stock:
     @torch.no_grad()
     def probabilities(self, texts: Sequence[Text]) -> np.ndarray:
         order, found = np.argsort([len(written(text).split()) for text in texts]), []
-        for at in range(0, len(texts), 64):
-            columns = map(list, zip(*(sides(texts[row]) for row in order[at : at + 64]), strict=True))
+        for index in range(0, len(texts), 64):
+            columns = map(list, zip(*(sides(texts[row]) for row in order[index : index + 64]), strict=True))
             found.append(self.logits(**self.tokenizer(*columns, padding=True, return_tensors="pt")).softmax(1).numpy())
         return np.concatenate(found)[np.argsort(order)]
 

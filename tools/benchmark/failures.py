@@ -16,7 +16,8 @@ from advcommon.records import Row
 from benchmark import peers
 from benchmark.timing import cold_cache, command
 from natadv.config import Config
-from natadv.datasets import load_dataset, partition
+from natadv.data.datasets import load_dataset
+from natadv.data.splits import partition
 
 FILES = {"dynahate": ["dynahate/dynahate.csv.gz"], "anli": ["anli", "snli/train_sample.csv"]}
 ONE_OFF, EACH = ("probe", "train"), ("seeds", "relearn", "decode", "attack", "verify")

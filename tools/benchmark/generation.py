@@ -9,17 +9,20 @@ from transformers import AutoModelForCausalLM, DataCollatorForSeq2Seq, Trainer, 
 
 from advcommon.execution.shards import chunks
 from advcommon.models.batching import pad
-from advcommon.models.device import Runtime, choose_runtime
+from advcommon.models.device import choose_runtime
 from advcommon.models.references import find_model
+from advcommon.models.runtime import Runtime
 from advcommon.records import Row
 from advcommon.text import words
 from benchmark.attribution import TASKS
 from benchmark.timing import Operations, cold_cache, timed
 from natadv.config import Config
-from natadv.datasets import load_dataset, shuffled, written
-from natadv.decoding import Request, decode
-from natadv.generator import DEV_SHARE, fit_generator, mean_loss, training_rows, with_control_tokens
-from natadv.prompts import Prompt, encode
+from natadv.data.datasets import load_dataset
+from natadv.data.examples import written
+from natadv.data.splits import shuffled
+from natadv.generators.tuned.decoding import Request, decode
+from natadv.generators.tuned.prompts import Prompt, encode
+from natadv.generators.tuned.training import DEV_SHARE, fit_generator, mean_loss, training_rows, with_control_tokens
 
 DECODED = 150
 
@@ -65,7 +68,7 @@ def generation(data: Path, task: str, count: int) -> Iterator[Row]:
             use_cpu=runtime.device == "cpu",
         ),
         DataCollatorForSeq2Seq(tokenizer),
-        [{"input_ids": ids, "labels": [-100] * at + ids[at:]} for ids, at in encoded[held:]],
+        [{"input_ids": ids, "labels": [-100] * index + ids[index:]} for ids, index in encoded[held:]],
     )
     theirs = timed(trainer.train)[1]
     with torch.no_grad():
@@ -82,7 +85,8 @@ def generation(data: Path, task: str, count: int) -> Iterator[Row]:
         }
         yield result | {"dev_loss": [min(history["dev_loss"]), *losses], "gflops": operations.rate(ours)}
         requests = [
-            Request(prompt, (prompt.label + 1) % len(labels), at) for at, (prompt, _) in enumerate(examples[:DECODED])
+            Request(prompt, (prompt.label + 1) % len(labels), index)
+            for index, (prompt, _) in enumerate(examples[:DECODED])
         ]
         plain = config.decoding.model_copy(update={"guidance": 0})
         model = AutoModelForCausalLM.from_pretrained(tuned.name).to(runtime.device)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from transformers import AutoModelForMaskedLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
-from maplag.phrases import Gap
+from maplag.rewriting.phrases import Gap
 
 FILLS, TOP_K, LONGER = 10, 50, 3
 
@@ -30,7 +30,8 @@ def literal_seconds(gaps: Sequence[Gap], classes: int) -> float:
         ):
             ids = tokenizer(tokenizer.decode(output, skip_special_tokens=True)).input_ids
             copies += [
-                [*ids[:at], tokenizer.mask_token_id, *ids[at + 1 :]] for at in range(1 + before, len(ids) - 1 - after)
+                [*ids[:index], tokenizer.mask_token_id, *ids[index + 1 :]]
+                for index in range(1 + before, len(ids) - 1 - after)
             ]
         for label in range(classes if copies else 0):
             batch = tokenizer.pad(

@@ -15,10 +15,10 @@ def nlpaug(request: dict[str, Any]) -> dict[str, Any]:
     augmenter.augment("One short sentence warms the model up.")
     started = time.perf_counter()
     for words in set(request["words"]):  # essays that need as many changes share batches
-        rows = [at for at, wanted in enumerate(request["words"]) if wanted == words]
+        rows = [index for index, wanted in enumerate(request["words"]) if wanted == words]
         augmenter.aug_min = augmenter.aug_max = words
-        for at, text in zip(rows, augmenter.augment([request["texts"][at] for at in rows]), strict=True):
-            texts[at] = text
+        for index, text in zip(rows, augmenter.augment([request["texts"][index] for index in rows]), strict=True):
+            texts[index] = text
     return {"texts": texts, "seconds": time.perf_counter() - started}
 
 

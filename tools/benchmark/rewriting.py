@@ -12,16 +12,16 @@ from typing import Any
 import numpy as np
 
 import maplag
-from advcommon.models.device import Runtime
 from advcommon.models.encoders import Encoder
 from advcommon.models.fluency import surprisal
 from advcommon.models.references import find_model
+from advcommon.models.runtime import Runtime
 from advcommon.records import Row
 from advcommon.text import folded_words, sentence_spans
 from benchmark import peers
 from benchmark.literal import literal_seconds
 from benchmark.timing import RSS_PER_GB, Operations, cold_cache, command
-from maplag.phrases import Gap
+from maplag.rewriting.phrases import Gap
 
 PEER_MODEL = "FacebookAI/roberta-base"
 MEANING, FLUENCY = "sentence-transformers/all-mpnet-base-v2", "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -42,7 +42,7 @@ def rewriting(data: Path, prompt: str, size: float, essays: int, sentences: int,
     per_edit = seconds / result.counts["edits"]
     per_word = seconds / sum(changed(*pair) for pair in pairs)
     rows = random.Random(0).sample(range(len(pairs)), min(essays, len(pairs)))
-    gaps = [_gap(pairs[at][0], new.edits.iloc[at][0]) for at in rows[:sentences]]
+    gaps = [_gap(pairs[index][0], new.edits.iloc[index][0]) for index in rows[:sentences]]
     classes = min(5, table.domain1_score.nunique())
     literal = literal_seconds(gaps, classes) / len(gaps)  # as if every phrase were accepted
     facts = {
@@ -64,12 +64,12 @@ def rewriting(data: Path, prompt: str, size: float, essays: int, sentences: int,
     } | facts
     for peer, chosen in [
         ("nlpaug", rows),
-        ("textattack", sorted(rows, key=lambda at: len(pairs[at][0]))[:slow_essays]),
+        ("textattack", sorted(rows, key=lambda index: len(pairs[index][0]))[:slow_essays]),
     ]:
         if not chosen:
             continue
-        originals, words = [pairs[at][0] for at in chosen], [changed(*pairs[at]) for at in chosen]
-        ours = _quality(originals, [pairs[at][1] for at in chosen])
+        originals, words = [pairs[index][0] for index in chosen], [changed(*pairs[index]) for index in chosen]
+        ours = _quality(originals, [pairs[index][1] for index in chosen])
         answer = peers.ask(peer, {"model": PEER_MODEL, "texts": originals, "words": words})
         made = sum(map(changed, originals, answer["texts"]))
         row = {

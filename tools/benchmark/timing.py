@@ -76,8 +76,9 @@ class Operations:
 
 def matrix_rates() -> dict[str, float]:
     """Billions of operations a second in one 1024 x 768 by 768 x 3072 product."""
-    from advcommon.models.device import Runtime, choose_runtime
-    from advcommon.models.kernels import speed_up
+    from advcommon.acceleration.linear import pack_linear_layers
+    from advcommon.models.device import choose_runtime
+    from advcommon.models.runtime import Runtime
 
     rates, usual = {}, choose_runtime(Shared(device="cpu"), int8=True)
     for name, runtime in {
@@ -87,7 +88,7 @@ def matrix_rates() -> dict[str, float]:
     }.items():
         layer = torch.nn.Sequential(torch.nn.Linear(768, 3072, dtype=runtime.dtype)).requires_grad_(False)
         if name != "stock fp32":
-            speed_up(layer, runtime)
+            pack_linear_layers(layer, runtime)
         rows = torch.randn(1024, 768, dtype=runtime.dtype)
         rates[name] = 2 * 1024 * 768 * 3072 / min(timed(lambda: layer(rows))[1] for _ in range(20)) / 1e9  # noqa: B023
     return rates

@@ -57,6 +57,9 @@ class Shared(Settings):
     precision: Literal["auto", "fp32", "bf16"] = Field(
         "auto", description="auto takes bf16 where it is native; else fp32, and int8 for rewriting on x86"
     )
+    accelerate: bool = Field(
+        True, description="Use our faster layers and int8; false runs torch and transformers as they come"
+    )
     scheduler: str | None = Field(None, description="Address of a Dask scheduler")
     quiet: bool = Field(False, description="Print only warnings and errors")
     upload_text: bool = Field(False, description="Send tables and reports to a remote MLflow server too")

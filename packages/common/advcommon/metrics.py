@@ -1,15 +1,18 @@
 """Agreement and classification figures. A figure that its data does not define is NaN."""
 
+import math
+import warnings
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.stats import binomtest
+from scipy import stats
+from sklearn.metrics import f1_score
 
 
 def qwk(human: ArrayLike, system: ArrayLike) -> float:
-    """Quadratic weighted kappa on the scores' own values, so half points and unused levels keep their distances."""
+    """Return quadratic weighted kappa on the scores' own values. scikit-learn's takes ranks, so it closes gaps."""
     a, b = np.asarray(human, float), np.asarray(system, float)
     chance = a.var() + b.var() + (a.mean() - b.mean()) ** 2
     return float(1 - np.mean((a - b) ** 2) / chance) if chance > 0 else float("nan")
@@ -17,9 +20,7 @@ def qwk(human: ArrayLike, system: ArrayLike) -> float:
 
 def macro_f1(gold: ArrayLike, predicted: ArrayLike) -> float:
     """The mean F1 over the labels that occur in `gold`."""
-    labels = np.unique(np.asarray(gold))[:, None]
-    truths, guesses = np.asarray(gold) == labels, np.asarray(predicted) == labels
-    return float(np.mean(2 * (truths & guesses).sum(1) / (truths.sum(1) + guesses.sum(1))))
+    return float(f1_score(gold, predicted, labels=np.unique(np.asarray(gold)), average="macro"))
 
 
 def fleiss_kappa(ratings: Sequence[Sequence[Hashable]]) -> float:
@@ -36,7 +37,7 @@ def fleiss_kappa(ratings: Sequence[Sequence[Hashable]]) -> float:
 def wilson(hits: int, total: int, level: float = 0.95) -> tuple[float, float]:
     if not total:
         return float("nan"), float("nan")
-    low, high = binomtest(hits, total).proportion_ci(level, method="wilson")
+    low, high = stats.binomtest(hits, total).proportion_ci(level, method="wilson")
     return float(low), float(high)
 
 
@@ -44,7 +45,24 @@ def bootstrap(statistic: Callable[[np.ndarray], float], size: int, seed: int, dr
     """A 95% percentile interval. `statistic` gets the indices of each resample."""
     if size < 2:
         return float("nan"), float("nan")
-    random = np.random.default_rng(seed)
-    values = np.array([statistic(random.integers(size, size=size)) for _ in range(draws)])
-    low, high = np.quantile(values[~np.isnan(values)], [0.025, 0.975]) if np.isfinite(values).any() else values[:2]
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # about resamples that define no figure
+        options = {"n_resamples": draws, "batch": 100, "vectorized": False, "method": "percentile"}
+        result = stats.bootstrap((np.arange(size),), statistic, rng=np.random.default_rng(seed), **options)
+        low, high = np.nanquantile(result.bootstrap_distribution, [0.025, 0.975])
     return float(low), float(high)
+
+
+def mean_with_interval(name: str, values: np.ndarray, seed: int) -> dict[str, float]:
+    low, high = bootstrap(lambda index: values[index].mean(), len(values), seed)
+    return {name: float(values.mean()) if len(values) else math.nan, f"{name}_low": low, f"{name}_high": high}
+
+
+def p_value(differences: np.ndarray, others: np.ndarray | None = None) -> float:
+    """Return a t test's chance of a mean this far from zero, or from the mean of `others`."""
+    if len(differences) < 2 or (others is not None and len(others) < 2):
+        return math.nan
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # SciPy's, on differences that never vary
+        if others is None:
+            return float(stats.ttest_1samp(differences, 0).pvalue)
+        # A small group's own variance is often far too low, so the pooled test must agree.
+        return float(max(stats.ttest_ind(differences, others, equal_var=pooled).pvalue for pooled in (True, False)))

@@ -27,15 +27,13 @@ class Registry(Generic[Part]):
 
 
 def models_of(part: Any, role: str = "") -> dict[str, Any]:
-    """Return every model among a part's fields, and their fields in turn, under the name of its field."""
+    """Return every model among a part's fields, tuples and inner parts, under the name of its field."""
     from advcommon.models.references import ModelRef
 
     if isinstance(part, ModelRef):
         return {role: part}
-    if isinstance(part, tuple | list):
+    if isinstance(part, tuple):
         inner = [(f"{role}_{number}", item) for number, item in enumerate(part, 1)]
-    elif isinstance(part, dict):
-        inner = list(part.items())
     else:
         names = [field.name for field in fields(part)] if is_dataclass(part) else []
         inner = [(f"{role}.{name}" if role else name, getattr(part, name)) for name in names]

@@ -5,7 +5,6 @@ import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -26,16 +25,11 @@ NO_EFFECT_ON_RESULTS = {"out", "scheduler", "quiet", "upload_text"}
 
 
 class Run:
-    """What a pipeline reports to. Files written to `scratch` reach the output folder when the run succeeds.
-
-    Pipelines take their models from `models`. There a function's revision is this run's own, since nothing shows
-    whether its answers have changed. Only a run that was left unfinished gets the same revision again.
-    """
+    """What a pipeline reports to. Files written to `scratch` reach the output folder when the run succeeds."""
 
     result: Result
 
-    def __init__(self, command: str, config: Shared, scratch: Path, models: Mapping[str, ModelRef]) -> None:
-        self.models = models
+    def __init__(self, command: str, config: Shared, scratch: Path) -> None:
         self.command, self.config, self.scratch = command, config, scratch
         self.counts: dict[str, int] = {}
         self.metrics: dict[str, float] = {}
@@ -109,15 +103,12 @@ def start(
         tracked(package, _name(verb, config, used), tags) as log,
     ):
         with (
-            cache.attempt(cache.digest(fingerprint, str(folder))) as attempt,
+            cache.attempt(cache.digest(fingerprint, str(folder))),
             outputs.staged(folder, fingerprint, [table.source for table in inputs]) as scratch,
         ):
             log.params(settings | provenance)
             log.inputs(inputs)
-            fresh = {
-                role: replace(ref, revision=ref.revision + attempt) for role, ref in models.items() if ref.is_function
-            }
-            run = Run(command, config, scratch, {**models, **fresh})
+            run = Run(command, config, scratch)
             roles = {role: column for table in inputs[::-1] for role, column in table.roles.items()}
             progress.say("Columns: " + ", ".join(f"{role} '{column[:80]}'" for role, column in roles.items()))
             for note in notes:

@@ -28,7 +28,6 @@ os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")  # that 
 import mlflow
 from mlflow.entities import Dataset, DatasetInput, Metric, Param
 
-logging.getLogger("mlflow").setLevel(logging.WARNING)
 LARGEST_ARTIFACT = 100 * 2**20
 TEXT_FREE = ("format_version", "command", "release", "counts", "metrics", "seconds", "data_hash", "models")
 """The parts of a summary that a remote store gets. Notes and findings may name ids and groups."""
@@ -69,12 +68,17 @@ class Tracker:
         self.local = self.uri.startswith("sqlite:") and info.artifact_uri.startswith(("file:", "/"))
 
     def _try(self, action: Callable[[], object]) -> bool:
+        logger = logging.getLogger("mlflow")  # it reports each table that it creates
+        level = logger.level
+        logger.setLevel(max(level, logging.WARNING))
         try:
             action()
         except Exception as error:  # MLflow passes on the errors of whichever store and driver it uses
             reason = _without_passwords(" ".join(str(error).split()))[:600] or type(error).__name__
             progress.warn(f"MLflow could not log to {self._shown_uri()}, and the run goes on: {reason}")
             return False
+        finally:
+            logger.setLevel(level)
         return True
 
     def _log(self, action: Callable[[], object]) -> None:

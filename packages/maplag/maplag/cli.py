@@ -6,6 +6,7 @@ import click
 
 import maplag
 from advcommon.cli import column_option, example, group_option, program, shared_options, stack
+from maplag.rewriting.fillers import FILLERS
 from maplag.scorers import SCORERS
 
 main = program("maplag", "Rewrite scored essays, and train, attack and audit essay scorers.", "maplag augment")
@@ -16,12 +17,14 @@ essay_options = stack(
     column_option("prompt", "prompts"),
     click.option("--prompt", multiple=True, metavar="NAME", help="Use only this prompt's essays; repeatable."),
 )
+rewriter_option = click.option("--rewriter", metavar="|".join(FILLERS), help="What writes new wordings. [synonym]")
 model_argument = click.argument("model", required=False, metavar="MODEL", type=click.Path())
 
 
 @main.command(epilog=example("maplag augment --ratio 0.3 --size 0.5 --data essays.xlsx"))
 @click.option("--ratio", type=float, help="Share of a sentence's words in the phrase that is rewritten. [0.3]")
 @click.option("--size", type=float, help="New essays per original, rare scores first. [0.5]")
+@rewriter_option
 @essay_options
 def augment(**options: Any) -> None:
     """Add label-preserving rewrites to an essay set."""
@@ -50,6 +53,7 @@ def score(**options: Any) -> None:
 @model_argument
 @click.option("--rater-columns", nargs=2, metavar="A B", help="Two raters' columns, if their names are unusual.")
 @group_option()
+@rewriter_option
 @essay_options
 def audit(**options: Any) -> None:
     """Check the agreement, fairness and robustness of MODEL: a folder from `train`, or python:module:function."""
@@ -57,6 +61,7 @@ def audit(**options: Any) -> None:
 
 
 @main.command(epilog=example("maplag study --data essays.xlsx --set 'study.seeds=[0, 1, 2]'"))
+@rewriter_option
 @essay_options
 def study(**options: Any) -> None:
     """Find out what augmentation does for a scorer, with controls."""

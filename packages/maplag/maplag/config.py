@@ -105,6 +105,7 @@ class Config(Shared):
     prompt: Names = Field((), description="Use only these prompts")
     rater_columns: Names = Field((), description="Two raters' columns")
     ratio: Share = Field(0.3, description="Share of a sentence's words to rewrite")
+    rewriter: str = Field("synonym", description="What writes the new wordings")
     size: float = Field(0.5, ge=0, le=20, description="New essays per original")
     per_source: int = Field(5, ge=1, description="Most rewrites of one essay")
     model: str = Field("best", description="The scorer to train")

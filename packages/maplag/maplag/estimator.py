@@ -12,10 +12,10 @@ from advcommon.metrics import qwk
 from advcommon.models.device import choose_runtime
 from advcommon.models.references import folder_ref
 from maplag.config import Config
-from maplag.essays import load_essays
+from maplag.data.essays import load_essays
+from maplag.data.splits import split_essays
 from maplag.scorers.fitting import Trainer
 from maplag.scorers.store import open_folder
-from maplag.splits import split_essays
 
 
 class EssayScorer(RegressorMixin, BaseEstimator):

@@ -1,4 +1,4 @@
-"""The commands as Python functions. Each checks its settings, data and models before anything slow is imported."""
+"""The commands as Python functions. Each checks its settings and data before anything slow is imported."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Unpack
@@ -7,16 +7,18 @@ from advcommon import runs
 from advcommon.config import Options, resolve, split_assignment
 from advcommon.errors import GateFailed, InputError
 from advcommon.models.references import Model, ModelRef, find_model, model_name
-from advcommon.models.vectors import find_vectors
+from advcommon.parts import models_of
 from advcommon.records import Result
 from advcommon.tables import columns
 from advcommon.tables.read import Data, read_table, source_name, sources
 from natadv.config import Config
-from natadv.datasets import NLI, Dataset, load_dataset
+from natadv.data.datasets import check_same_kind, load_dataset
+from natadv.data.examples import Dataset
+from natadv.data.task import require_gradients
+from natadv.generators import GENERATORS
 
 READING = ("pair_column", "label_column", "unlabelled", "files")
 TARGET = (*READING, "target", "label_map", "harmless_label")
-VERIFYING = (*TARGET, "judge", "judging", "checks")
 SUITE_GROUPS = ("functionality", "target_ident")
 
 
@@ -33,12 +35,14 @@ def explain(
     """Weigh each word of each text by its part in the target's prediction."""
     config, given = _settings({**options, "attribution": attribution}, data=data)
     dataset = load_dataset(given["data"], config, labelled=False)
-    target = _target(config, dataset, gradients="--attribution ig" if config.attribution == "ig" else None)
+    if config.attribution == "ig":
+        require_gradients(config.target, "--attribution ig")
+    target = _target(config, dataset)
     uses = (*TARGET, "attribution", "explain")
     with runs.start("natadv explain", config, uses, dataset.tables, {"target": target}, dataset.notes) as run:
         from natadv.pipelines import explain
 
-        explain.explain(run, dataset, run.models["target"], config)
+        explain.explain(run, dataset, target, config)
     return run.result
 
 
@@ -46,7 +50,7 @@ def generate(
     data: Data = None,
     *,
     count: int | None = None,
-    method: Literal["natadv", "textfooler", "hotflip"] | None = None,
+    method: str | None = None,
     attribution: Literal["ig", "lime"] | None = None,
     judge: Model | Sequence[Model] | None = None,
     **options: Unpack[TaskOptions],
@@ -56,22 +60,15 @@ def generate(
         {**options, "count": count, "method": method, "attribution": attribution, "judge": judge}, data=data
     )
     dataset = load_dataset(given["data"], config)
-    gradients = {"natadv": "--attribution ig" if config.attribution == "ig" else None, "hotflip": "--method hotflip"}
-    models = {"target": _target(config, dataset, gradients.get(config.method))} | _verifying_models(config, dataset)
-    if config.method == "natadv":
-        models["generator"] = find_model(config.generator.model)
-    else:
-        models["similarity"] = find_model(config.attack.similarity_model)
-    if config.method == "textfooler":
-        vectors = config.attack.vectors
-        models["substitutes"] = find_vectors(vectors) if vectors else find_model(config.attack.masked_model)
-    generating = ("attribution", "explain", "generator", "decoding", "relearn_after")
-    own = generating if config.method == "natadv" else ("attack",)
-    uses = (*VERIFYING, "count", "method", "probe", *own)
-    with runs.start("natadv generate", config, uses, dataset.tables, models, dataset.notes) as run:
-        from natadv.pipelines import generate
+    target, generator = _target(config, dataset), GENERATORS[config.method].from_config(config)
+    from natadv.pipelines import generate
+    from natadv.verification.verifier import VerifyingPlan
 
-        generate.generate(run, dataset, run.models, config)
+    plan = VerifyingPlan.from_config(dataset, target, config)
+    models = {"target": target} | models_of(plan) | models_of(generator, "generator")
+    uses = (*TARGET, "count", "method", *plan.uses, *generator.uses)
+    with runs.start("natadv generate", config, uses, dataset.tables, models, dataset.notes) as run:
+        generate.generate(run, dataset, target, generator, plan, config)
     return run.result
 
 
@@ -88,13 +85,16 @@ def verify(
         raise InputError("verify needs labelled rows to calibrate its judge on. Pass --calibration FILE.")
     candidates = _load_ours(given["data"], config, labelled=False)
     labelled = load_dataset(given["calibration"], config)
-    _check_same_kind(candidates, labelled)
-    models = {"target": _target(config, labelled)} | _verifying_models(config, labelled)
-    tables, notes = candidates.tables + labelled.tables, candidates.notes + labelled.notes
-    with runs.start("natadv verify", config, (*VERIFYING, "calibration"), tables, models, notes) as run:
-        from natadv.pipelines import verify
+    check_same_kind((dataset.source, dataset.examples) for dataset in (candidates, labelled))
+    target = _target(config, labelled)
+    from natadv.pipelines import verify
+    from natadv.verification.verifier import VerifyingPlan
 
-        verify.verify(run, candidates, labelled, run.models, config)
+    plan = VerifyingPlan.from_config(labelled, target, config)
+    tables, notes = candidates.tables + labelled.tables, candidates.notes + labelled.notes
+    models, uses = {"target": target} | models_of(plan), (*TARGET, "calibration", *plan.uses)
+    with runs.start("natadv verify", config, uses, tables, models, notes) as run:
+        verify.verify(run, candidates, labelled, target, plan, config)
     return run.result
 
 
@@ -114,7 +114,7 @@ def evaluate(
     with runs.start("natadv evaluate", config, uses, dataset.tables, {"target": target}, dataset.notes) as run:
         from natadv.pipelines import evaluate
 
-        evaluate.evaluate(run, dataset, groups, run.models["target"], config)
+        evaluate.evaluate(run, dataset, groups, target, config)
     if not run.counts.get("passed", True):
         raise GateFailed(run.result)
     return run.result
@@ -132,8 +132,9 @@ def harden(data: Data = None, *, replay: Data = None, test: Data = None, **optio
     replayed = load_dataset(given["replay"], config) if given["replay"] or not given["data"] else None
     held_out = load_dataset(given["test"], config) if given["test"] else None
     datasets = [dataset for dataset in (failures, replayed, held_out) if dataset]
-    _check_same_kind(*datasets)
-    target = _target(config, failures, gradients="harden")
+    check_same_kind((dataset.source, dataset.examples) for dataset in datasets)
+    require_gradients(config.target, "harden")
+    target = _target(config, failures)
     tables = [t for dataset in datasets for t in dataset.tables]
     notes = [n for dataset in datasets for n in dataset.notes]
     with runs.start(
@@ -194,33 +195,7 @@ def _load_ours(found: Sequence[Any], config: Config, labelled: bool = True) -> D
     return load_dataset(found, config, labelled, sample="candidates")
 
 
-def _check_same_kind(*datasets: Dataset) -> None:
-    if odd := [dataset for dataset in datasets if dataset.pairs != datasets[0].pairs]:
-        raise InputError(
-            f"One of {datasets[0].source} and {odd[0].source} holds pairs and the other does not. Pass one kind."
-        )
-
-
-def _target(config: Config, dataset: Dataset, gradients: str | None = None) -> ModelRef:
-    """`gradients` names what needs them, if anything does."""
+def _target(config: Config, dataset: Dataset) -> ModelRef:
     if config.target is None:
         raise InputError("Name the model to test with --target: a hub name, a folder or python:module:function.")
-    target = find_model(config.target, dataset.texts)
-    if gradients and target.is_function:
-        raise InputError(
-            f"{gradients} needs gradients, and the function {target.name} has none. "
-            "Pass the model's folder as --target; a function works with LIME, TextFooler, verify and evaluate."
-        )
-    return target
-
-
-def _verifying_models(config: Config, dataset: Dataset) -> dict[str, ModelRef]:
-    """Pairs are judged by NLI models unless their labels have names of their own. Otherwise a judge is fitted."""
-    labels = {str(config.label_map.get(str(e.label), e.label)).casefold() for e in dataset.labelled}
-    usual = [name for name in config.judging.pair_judges if name != config.target]
-    names = config.judge or (usual if dataset.pairs and labels <= set(NLI.values()) else ())
-    models = {f"judge_{at}": find_model(name, dataset.texts) for at, name in enumerate(names, 1)}
-    models = models or {"encoder": find_model(config.judging.encoder)}
-    if config.judging.use_filter:
-        models["filter"] = find_model(config.judging.filter.model)
-    return models | {"fluency": find_model(config.checks.fluency_model)}
+    return find_model(config.target, dataset.texts)

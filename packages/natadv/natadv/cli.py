@@ -6,6 +6,7 @@ import click
 
 import natadv
 from advcommon.cli import column_option, example, group_option, program, shared_options, stack
+from natadv.generators import GENERATORS
 
 main = program(
     "natadv", "Find natural text that a classifier gets wrong, confirm it, and fix the model.", "natadv generate"
@@ -37,7 +38,7 @@ def explain(**options: Any) -> None:
 
 @main.command(epilog=example("natadv generate --count 150 --data reviews.csv --target ./my-model"))
 @click.option("--count", type=int, help="Candidates to make. [150]")
-@click.option("--method", type=click.Choice(["natadv", "textfooler", "hotflip"]), help="[natadv]")
+@click.option("--method", metavar="|".join(GENERATORS), help="[natadv]")
 @attribution_option
 @judge_option
 @task_options

@@ -105,7 +105,7 @@ class Config(Shared):
     judge: Names = Field((), description="Judges, which must all agree; none means the default for the task")
     harmless_label: str | None = Field(None, description="The label of harmless text; found from the names if empty")
     attribution: Literal["ig", "lime"] | None = Field(None, description="Empty means IG, or LIME for a function")
-    method: Literal["natadv", "textfooler", "hotflip"] = Field("natadv", description="How candidates are made")
+    method: str = Field("natadv", description="How candidates are made")
     count: int = Field(150, ge=1, le=1_000_000, description="Candidates to make")
     relearn_after: int | None = Field(
         None, ge=1, description="Tune the generator on its failures after this many candidates, and as they double"

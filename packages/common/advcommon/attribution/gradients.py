@@ -34,19 +34,19 @@ def explain(
     most = settings.steps or STEPS_PER_SIDE * len(sides(texts[0]))
     for steps in sorted({min(FIRST_STEPS, most), most}) if settings.settle else [most]:
         spent += steps + 2
-        lengths = [len(rows[at]["input_ids"]) for at in pending]
+        lengths = [len(rows[index]["input_ids"]) for index in pending]
         work = partial(integrate, classifier=model, steps=steps)
-        outputs = map_batches(work, [rows[at] for at in pending], lengths, model.runtime.batch_tokens)
+        outputs = map_batches(work, [rows[index] for index in pending], lengths, model.runtime.batch_tokens)
         unsettled = []
-        for at, (tokens, change) in zip(pending, outputs, strict=True):
-            weights = merge_subwords(tokens, rows[at]["offset_mapping"], rows[at]["sides"], found[at])
-            results[at] = Explanation(words_at(texts[at], found[at]), weights, spent)
+        for index, (tokens, change) in zip(pending, outputs, strict=True):
+            weights = merge_subwords(tokens, rows[index]["offset_mapping"], rows[index]["sides"], found[index])
+            results[index] = Explanation(words_at(texts[index], found[index]), weights, spent)
             # Exact weights sum to the change in output, so the gap between the two measures the error.
-            margin = top_words(results[at].words, weights, settings.top)[1]
-            if abs(tokens.sum() - change) / np.sqrt(max(1, sum(rows[at]["moves"]))) > 2 * margin:
-                unsettled.append(at)
+            margin = top_words(results[index].words, weights, settings.top)[1]
+            if abs(tokens.sum() - change) / np.sqrt(max(1, sum(rows[index]["moves"]))) > 2 * margin:
+                unsettled.append(index)
         pending = unsettled
-    return [results[at] for at in range(len(texts))]
+    return [results[index] for index in range(len(texts))]
 
 
 def integrate(rows: list[Encoding], classifier: TransformerClassifier, steps: int) -> list[tuple[np.ndarray, float]]:

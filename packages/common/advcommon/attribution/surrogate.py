@@ -18,6 +18,7 @@ from advcommon.text import splice
 
 FIRST_SAMPLES = 100
 SETTLED_ERRORS = 1.5
+"""Standard errors by which the last top word must lead. On SST-2 this keeps the top words of all 2,000 samples."""
 Predict = Callable[[list[Text]], np.ndarray]
 
 
@@ -31,16 +32,16 @@ def explain(
 ) -> list[Explanation]:
     """Explain one column of `predict`'s output per text: a probability or a score. `units` stand in for words."""
     units = units or [places(text, settings.both_texts) for text in texts]
-    hoods = [_Neighbourhood(text, found, settings, seed) for text, found in zip(texts, units, strict=True)]
-    pending = [at for at, hood in enumerate(hoods) if hood.words]
+    neighbourhoods = [_Neighbourhood(text, found, settings, seed) for text, found in zip(texts, units, strict=True)]
+    pending = [index for index, neighbourhood in enumerate(neighbourhoods) if neighbourhood.words]
     size = min(FIRST_SAMPLES, settings.samples) if settings.settle else settings.samples
     while pending:
-        asked = [(at, copy) for at in pending for copy in hoods[at].grow(size)]
-        for (at, copy), output in zip(asked, predict([copy for _, copy in asked]) if asked else [], strict=True):
-            hoods[at].outputs[copy] = output[columns[at]]
-        pending = [at for at in pending if not hoods[at].fit() and size < settings.samples]
+        asked = [(index, copy) for index in pending for copy in neighbourhoods[index].grow(size)]
+        for (index, copy), output in zip(asked, predict([copy for _, copy in asked]) if asked else [], strict=True):
+            neighbourhoods[index].outputs[copy] = output[columns[index]]
+        pending = [index for index in pending if not neighbourhoods[index].fit() and size < settings.samples]
         size = min(2 * size, settings.samples)
-    return [replace(hood.explanation, queries=len(hood.outputs)) for hood in hoods]
+    return [replace(neighbourhood.explanation, queries=len(neighbourhood.outputs)) for neighbourhood in neighbourhoods]
 
 
 class _Neighbourhood:
@@ -49,7 +50,7 @@ class _Neighbourhood:
     def __init__(self, text: Text, found: list[Place], settings: Attribution, seed: int) -> None:
         self.text, self.settings, self.places = text, settings, found
         self.words = words_at(text, self.places)
-        index = {word: at for at, word in enumerate(dict.fromkeys(self.words))}
+        index = {word: position for position, word in enumerate(dict.fromkeys(self.words))}
         self.feature, self.width = [index[word] for word in self.words], len(index)
         self.lime = LimeTextExplainer(random_state=seed)
         self.removals = self.lime.random_state.randint(1, max(1, self.width) + 1, settings.samples - 1)
@@ -64,7 +65,8 @@ class _Neighbourhood:
             mask[self.lime.random_state.choice(self.width, removed, replace=False)] = 0
             cuts = [place for place, feature in zip(self.places, self.feature, strict=True) if not mask[feature]]
             parts = [
-                splice(part, [(*span, "") for on, span in cuts if on == at]) for at, part in enumerate(sides(self.text))
+                splice(part, [(*span, "") for on, span in cuts if on == index])
+                for index, part in enumerate(sides(self.text))
             ]
             self.masks.append(mask)
             self.copies.append(parts[0] if len(parts) == 1 else (parts[0], parts[1]))

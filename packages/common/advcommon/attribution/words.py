@@ -23,7 +23,7 @@ class Explanation:
 
     def keys(self, share: float) -> list[str]:
         """The top `share` of the distinct words, in the order of the text."""
-        return [self.words[at] for at in sorted(top_words(self.words, self.weights, share)[0])]
+        return [self.words[index] for index in sorted(top_words(self.words, self.weights, share)[0])]
 
 
 def sides(text: Text) -> tuple[str, ...]:
@@ -52,8 +52,8 @@ def merge_subwords(
 def top_words(words: Sequence[str], weights: Sequence[float], share: float) -> tuple[list[int], float]:
     """Positions of the top words, and the margin by which the last of them leads the next."""
     best: dict[str, int] = {}
-    for at in sorted(range(len(words)), key=lambda at: -weights[at]):
-        best.setdefault(words[at].casefold(), at)
+    for index in sorted(range(len(words)), key=lambda index: -weights[index]):
+        best.setdefault(words[index].casefold(), index)
     ranked, count = list(best.values()), max(1, round(share * len(best)))
     margin = weights[ranked[count - 1]] - weights[ranked[count]] if count < len(ranked) else math.inf
     return ranked[:count], margin

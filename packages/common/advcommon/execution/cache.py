@@ -7,6 +7,7 @@ import shutil
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from pydantic_core import to_jsonable_python
 from safetensors import SafetensorError
 
 MANIFEST = ".manifest.json"
+_attempt: ContextVar[str | None] = ContextVar("attempt", default=None)
 
 
 def root() -> Path:
@@ -75,13 +77,22 @@ def load(path: Path) -> bytes | None:
 
 
 @contextmanager
-def attempt(key: str) -> Iterator[str]:
-    """Yield a token that stays the same for this key until the block has run to its end once."""
+def attempt(key: str) -> Iterator[None]:
+    """Mark a run, which keeps its `attempt_token` through interruptions until the block has once run to its end."""
     path = root() / "unfinished" / key
     if (token := load(path)) is None:
         save(path, token := uuid.uuid4().hex.encode())
-    yield token.decode()
+    outer = _attempt.set(token.decode())
+    try:
+        yield
+    finally:
+        _attempt.reset(outer)
     path.unlink(missing_ok=True)
+
+
+def attempt_token() -> str:
+    """Return what to add to the key of a result that only this run may reuse. Outside a run, nothing may."""
+    return _attempt.get() or uuid.uuid4().hex
 
 
 def save_checkpoint(home: Path, write: Callable[[Path], object]) -> None:

@@ -37,12 +37,12 @@ def connected(address: str | None) -> Iterator[None]:
 def completed(work: Callable[..., Any], shards: Mapping[int, Any], context: Sequence[Any]) -> Iterator[tuple[int, Any]]:
     """Each shard's number and result, as it finishes. Dask reruns the shards of a worker that dies."""
     if (client := _client.get()) is None:
-        yield from ((at, _Task(work, shard, context)()) for at, shard in shards.items())
+        yield from ((index, _Task(work, shard, context)()) for index, shard in shards.items())
         return
     from distributed import KilledWorker, as_completed
 
-    largest_first = sorted(shards, key=lambda at: -len(shards[at]))  # so that the workers finish together
-    futures = {client.submit(_Task(work, shards[at], context), pure=False): at for at in largest_first}
+    largest_first = sorted(shards, key=lambda index: -len(shards[index]))  # so that the workers finish together
+    futures = {client.submit(_Task(work, shards[index], context), pure=False): index for index in largest_first}
     try:
         for future, result in as_completed(futures, loop=client.loop, with_results=True):
             yield futures[future], result

@@ -12,6 +12,7 @@ from pydantic import TypeAdapter
 
 from advcommon import progress
 from advcommon.execution import cache, cluster
+from advcommon.parts import models_of
 from advcommon.records import Text
 
 USUAL_CHARACTERS = 200
@@ -42,18 +43,21 @@ def run_shards(
 
     `stage` is `name/version`: raise the version when `work` changes its results. `work` returns a list of arrays or
     of anything that pydantic can store as JSON; its return annotation says which.
+
+    Work with a model whose answers may change, such as a function, is reused only to finish the run that began it.
     """
     encode, decode = _codec(get_type_hints(work)["return"])
-    name, shared = stage.partition("/")[0], cache.digest(stage, context)
+    may_change = any(ref.may_change for ref in models_of(context).values())
+    name, shared = stage.partition("/")[0], cache.digest(stage, context, cache.attempt_token() if may_change else None)
     paths = [cache.root() / name / cache.digest(shared, shard) for shard in shards]
-    results = {at: decode(content) for at, path in enumerate(paths) if (content := cache.load(path)) is not None}
-    missing = {at: shard for at, shard in enumerate(shards) if at not in results}
-    with progress.bar(name, sum(map(len, shards)), sum(len(shards[at]) for at in results)) as bar:
-        for at, output in cluster.completed(work, missing, context):
-            cache.save(paths[at], content := encode(output))
-            results[at] = decode(content)
-            bar.update(len(shards[at]))
-    return [results[at] for at in range(len(shards))]
+    results = {index: decode(content) for index, path in enumerate(paths) if (content := cache.load(path)) is not None}
+    missing = {index: shard for index, shard in enumerate(shards) if index not in results}
+    with progress.bar(name, sum(map(len, shards)), sum(len(shards[index]) for index in results)) as bar:
+        for index, output in cluster.completed(work, missing, context):
+            cache.save(paths[index], content := encode(output))
+            results[index] = decode(content)
+            bar.update(len(shards[index]))
+    return [results[index] for index in range(len(shards))]
 
 
 def map_rows(
@@ -72,7 +76,9 @@ def map_rows(
 def _codec(kind: Any) -> tuple[Callable[[Any], bytes], Callable[[bytes], Any]]:
     if kind == list[np.ndarray]:
         return (
-            lambda arrays: safetensors.numpy.save({f"{at:08}": np.ascontiguousarray(a) for at, a in enumerate(arrays)}),
+            lambda arrays: safetensors.numpy.save(
+                {f"{index:08}": np.ascontiguousarray(a) for index, a in enumerate(arrays)}
+            ),
             lambda content: [array for _, array in sorted(safetensors.numpy.load(content).items())],
         )
     adapter = TypeAdapter(kind)

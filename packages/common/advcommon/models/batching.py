@@ -19,7 +19,9 @@ def by_length(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
         longest = max(1, lengths[order[start]])
         batch = order[start : start + max(1, budget // longest)]
         # Stop early rather than pad a quarter of a row, once the batch is large enough to run efficiently.
-        batch = [i for at, i in enumerate(batch) if at * longest < budget // 4 or lengths[i] >= 0.75 * longest]
+        batch = [
+            i for position, i in enumerate(batch) if position * longest < budget // 4 or lengths[i] >= 0.75 * longest
+        ]
         yield batch
         start += len(batch)
 

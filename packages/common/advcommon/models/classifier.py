@@ -9,9 +9,9 @@ import numpy as np
 
 from advcommon.errors import InputError, listing
 from advcommon.execution.shards import map_rows
-from advcommon.models.device import Runtime
 from advcommon.models.functions import Answer, classify, spread_sample
 from advcommon.models.references import ModelRef
+from advcommon.models.runtime import Runtime
 from advcommon.records import Text
 
 SHARD_ROWS = 256

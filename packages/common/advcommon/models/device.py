@@ -1,49 +1,16 @@
-"""Device and precision."""
+"""Choose the device and the precision."""
 
 import os
 import re
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 
 import torch
 
 from advcommon.config import Shared
 from advcommon.errors import InputError
-
-
-@dataclass(frozen=True)
-class Runtime:
-    """`int8` makes the products of frozen linear layers in integers. An `automatic` device is the best one present."""
-
-    device: str = "cpu"
-    precision: str = "fp32"
-    int8: bool = False
-    automatic: bool = field(default=False, compare=False)
-
-    def __reduce__(self) -> tuple[Callable[..., "Runtime"], tuple[Any, ...]]:
-        return _on_this_machine, (self.device, self.precision, self.int8, self.automatic)
-
-    @property
-    def dtype(self) -> torch.dtype:
-        return torch.float32 if self.precision == "fp32" else torch.bfloat16
-
-    @property
-    def exact(self) -> "Runtime":
-        """Full precision, for the verdicts of a model under test."""
-        return replace(self, precision="fp32", int8=False)
-
-    @property
-    def batch_tokens(self) -> int:
-        """Padded tokens per forward pass: what stays in a CPU's cache, or in proportion to a GPU's memory."""
-        if self.device.startswith("cuda"):
-            return min(65_536, 1024 * max(2, torch.cuda.get_device_properties(self.device).total_memory >> 30))
-        return 4096 if self.device == "mps" else 1024
-
-    def autocast(self) -> AbstractContextManager[object]:
-        """Mixed precision, for training."""
-        return torch.autocast(torch.device(self.device).type, torch.bfloat16, enabled=self.precision != "fp32")
+from advcommon.models.runtime import Runtime
 
 
 def choose_runtime(config: Shared, int8: bool = False) -> Runtime:
@@ -52,11 +19,12 @@ def choose_runtime(config: Shared, int8: bool = False) -> Runtime:
     device = usable[0] if automatic else config.device
     if device not in usable:
         raise InputError(f"--device {device} is not available here. Choose from: {', '.join(sorted(usable))}.")
+    runtime = Runtime(device, accelerated=config.accelerate, automatic=automatic)
     if config.precision != "auto":
-        return Runtime(device, config.precision, automatic=automatic)
+        return replace(runtime, precision=config.precision)
     if _native_bf16(device):  # faster than int8 once its scaling is counted, and more exact
-        return Runtime(device, "bf16", automatic=automatic)
-    return Runtime(device, "fp32", int8 and has_kernels(device), automatic)
+        return replace(runtime, precision="bf16")
+    return replace(runtime, int8=int8 and config.accelerate and has_kernels(device))
 
 
 def has_kernels(device: str, flag: str = "avx2") -> bool:
@@ -81,11 +49,11 @@ def repeatable() -> Iterator[None]:
         torch.backends.cuda.enable_cudnn_sdp(cudnn_attention)
 
 
-def _on_this_machine(device: str, precision: str, int8: bool, automatic: bool) -> Runtime:
-    """Return the runtime that a worker receives. Unless the user named a device, the worker takes its own best."""
-    if automatic and (own := _usable_devices()[0]) != device:
-        return Runtime(own, precision if _native_bf16(own) else "fp32", False, True)
-    return Runtime(device, precision, int8, automatic)
+def on_best_device(runtime: Runtime) -> Runtime:
+    """Return another machine's runtime, moved to this machine's best device."""
+    if (own := _usable_devices()[0]) == runtime.device:
+        return runtime
+    return replace(runtime if _native_bf16(own) else runtime.exact, device=own, int8=False)
 
 
 def _usable_devices() -> list[str]:

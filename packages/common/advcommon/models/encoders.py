@@ -1,51 +1,88 @@
 """Texts to vectors."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import torch
 
+from advcommon.errors import InputError
 from advcommon.execution.shards import chunks
 from advcommon.models.batching import map_batches, pad
-from advcommon.models.device import Runtime
 from advcommon.models.loading import load_model, load_tokenizer, max_tokens
-from advcommon.models.references import ModelRef
+from advcommon.models.references import ModelRef, model_file
+from advcommon.models.runtime import Runtime
+
+Pool = Callable[[np.ndarray], np.ndarray]
+POOLS: dict[str, Pool] = {
+    "mean": lambda states: states.mean(0),
+    "cls": lambda states: states[0],
+    "max": lambda states: states.max(0),
+    "lasttoken": lambda states: states[-1],
+    "mean_sqrt_len": lambda states: states.sum(0) / len(states) ** 0.5,
+    "weightedmean": lambda states: np.average(states, 0, np.arange(1, len(states) + 1, dtype=states.dtype)),
+}
+"""From (tokens, width) to (width,), under the names that sentence-transformers gives them."""
 
 
 @dataclass(frozen=True)
 class Encoder:
+    """Without a `pooling`, a sentence encoder pools as it was trained to, and any other model takes the mean."""
+
     ref: ModelRef
     runtime: Runtime
     layer: int = -1
+    pooling: str | None = None
 
     def tokens(self, texts: Sequence[str]) -> list[np.ndarray]:
-        """(tokens, width) per text. A text over the model's length is read whole, in windows."""
-        return [np.concatenate(windows) for windows in self._windows(texts, pool=False)]
+        """Return (tokens, width) per text. A text over the model's length is read whole, in windows."""
+        return [np.concatenate(windows) for windows in self._windows(texts, lambda states: states.astype(np.float16))]
 
-    def means(self, texts: Sequence[str]) -> np.ndarray:
-        """(texts, width): the mean over each text's tokens."""
-        return np.stack([np.mean(windows, axis=0) for windows in self._windows(texts, pool=True)])
+    def embed(self, texts: Sequence[str]) -> np.ndarray:
+        """Return (texts, width)."""
+        pools = [POOLS[name] for name in (self.pooling or own_pooling(self.ref)).split("+")]
+        pooled = self._windows(texts, lambda states: np.concatenate([pool(states) for pool in pools]))
+        return np.stack([np.mean(windows, axis=0) for windows in pooled])
 
     def units(self, texts: Sequence[str]) -> np.ndarray:
-        """Means of length one, whose products are cosines."""
-        means = self.means(texts)
-        return means / np.linalg.norm(means, axis=1, keepdims=True)
+        """Return vectors of length one, whose products are cosines."""
+        vectors = self.embed(texts)
+        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
     @torch.inference_mode()
-    def _windows(self, texts: Sequence[str], pool: bool) -> list[list[np.ndarray]]:
+    def _windows(self, texts: Sequence[str], reduce: Pool) -> list[list[np.ndarray]]:
         tokenizer, model = load_tokenizer(self.ref), load_model(self.ref, "Model", self.runtime)
         size = max_tokens(self.ref) - 2
-        encoded = tokenizer(list(texts), add_special_tokens=False)["input_ids"]
+        encoded = tokenizer(list(texts), add_special_tokens=False, verbose=False)["input_ids"]
         parts = [chunks(ids, -(-len(ids) // -(-len(ids) // size))) if ids else [[]] for ids in encoded]
-        windows = [[tokenizer.cls_token_id, *window, tokenizer.sep_token_id] for part in parts for window in part]
+        marks = tokenizer("")["input_ids"] or [tokenizer.eos_token_id]  # [CLS] and [SEP], or only an end token
+        windows = [[*marks[:-1], *window, marks[-1]] for part in parts for window in part]
 
         def encode(batch: list[list[int]]) -> list[np.ndarray]:
-            ids, mask = pad(batch, tokenizer.pad_token_id, self.runtime.device)
+            ids, mask = pad(batch, tokenizer.pad_token_id or 0, self.runtime.device)
             output = model(input_ids=ids, attention_mask=mask, output_hidden_states=self.layer != -1)
             hidden = (output.last_hidden_state if self.layer == -1 else output.hidden_states[self.layer]).float().cpu()
-            states = [state[: len(window)] for state, window in zip(hidden.numpy(), batch, strict=True)]
-            return [state.mean(0) if pool else state.astype(np.float16) for state in states]
+            return [reduce(states[: len(window)]) for states, window in zip(hidden.numpy(), batch, strict=True)]
 
         outputs = iter(map_batches(encode, windows, [*map(len, windows)], self.runtime.batch_tokens))
         return [[next(outputs) for _ in part] for part in parts]
+
+
+@lru_cache(maxsize=16)
+def own_pooling(ref: ModelRef) -> str:
+    """Return the pooling that the model's sentence-transformers configuration names, joined by + if several."""
+    if (file := model_file(ref, "1_Pooling/config.json")) is None:
+        return "mean"
+    settings = json.loads(file.read_bytes())
+    flagged = [
+        key.removeprefix("pooling_mode_") for key, on in settings.items() if key.startswith("pooling_mode_") and on
+    ]
+    named = settings.get("pooling_mode") or flagged or "mean"
+    names = [
+        name.removesuffix("_tokens").removesuffix("_token") for name in ([named] if isinstance(named, str) else named)
+    ]
+    if unknown := set(names) - POOLS.keys():
+        raise InputError(f"Model '{ref.name}' pools by '{min(unknown)}', which is not supported. Name another encoder.")
+    return "+".join(names)

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 
 from advcommon.models.batching import map_batches, pad
-from advcommon.models.device import Runtime
 from advcommon.models.loading import load_model, load_tokenizer, max_tokens
 from advcommon.models.references import ModelRef
+from advcommon.models.runtime import Runtime
 
 
 def token_losses(model: Any, rows: Sequence[Sequence[int]], starts: Sequence[int]) -> torch.Tensor:

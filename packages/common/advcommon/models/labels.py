@@ -9,8 +9,8 @@ import numpy as np
 
 from advcommon.errors import InputError, listing, suggest
 from advcommon.models.classifier import Classifier, classifier_type
-from advcommon.models.device import Runtime
 from advcommon.models.references import ModelRef
+from advcommon.models.runtime import Runtime
 from advcommon.records import Text
 
 PROBE_ROWS = 200
@@ -44,7 +44,7 @@ def match_labels(
     outputs = found.names + (_unanswered(found.names, seen, given) if found.seen else ())
     positive = _positive(ref, outputs, seen, given, flag) if found.sigmoid else None
     options = outputs if positive is None else (outputs[positive], f"not_{outputs[positive]}")
-    by_name = {fold_label(option): at for at, option in enumerate(options)}
+    by_name = {fold_label(option): index for index, option in enumerate(options)}
     chosen = {}
     for label in seen:
         if (wish := given.get(fold_label(label))) is not None:
@@ -66,13 +66,13 @@ def match_labels(
         unseen = f"\nIf it has such a label but never gave it, pass {flag}LABEL=LABEL." * found.seen
         raise InputError(_ask_for_map(raw, texts, labels, chosen, unmatched, flag) + unseen)
     names = list(options)
-    for at in range(len(names)):
-        ours = [label for label in seen if chosen[label] == at]
-        ours = ours or [label for label, wish in label_map.items() if by_name.get(fold_label(wish)) == at][:1]
-        if len(ours) == 1 and (not is_index(ours[0]) or is_index(names[at])):
-            names[at] = ours[0]
+    for index in range(len(names)):
+        ours = [label for label in seen if chosen[label] == index]
+        ours = ours or [label for label, wish in label_map.items() if by_name.get(fold_label(wish)) == index][:1]
+        if len(ours) == 1 and (not is_index(ours[0]) or is_index(names[index])):
+            names[index] = ours[0]
     names = names if len(set(names)) == len(names) else list(options)
-    return kind(ref, runtime, tuple(names), positive, outputs), {label: names[at] for label, at in chosen.items()}
+    return kind(ref, runtime, tuple(names), positive, outputs), {label: names[index] for label, index in chosen.items()}
 
 
 def _unanswered(answered: Sequence[str], labels: Sequence[str], given: Mapping[str, str]) -> tuple[str, ...]:
@@ -89,14 +89,20 @@ def _unanswered(answered: Sequence[str], labels: Sequence[str], given: Mapping[s
 
 def _complement(options: Sequence[str]) -> int | None:
     """Which output is `not_entailment`."""
-    return next((at for at, name in enumerate(options) if fold_label(name) in ("notentailment", "nonentailment")), None)
+    return next(
+        (index for index, name in enumerate(options) if fold_label(name) in ("notentailment", "nonentailment")), None
+    )
 
 
 def _positive(ref: ModelRef, outputs: Sequence[str], seen: list[str], given: Mapping[str, str], flag: str) -> int:
     """The one sigmoid output that the labels or the map name."""
     wishes = {fold_label(given.get(fold_label(label), label)) for label in seen} or {*map(fold_label, given.values())}
-    named = [at for at, output in enumerate(outputs) if {fold_label(output), fold_label(f"not_{output}")} & wishes]
-    named = named or [at for at, output in enumerate(outputs) if fold_label(output) in map(fold_label, given.values())]
+    named = [
+        index for index, output in enumerate(outputs) if {fold_label(output), fold_label(f"not_{output}")} & wishes
+    ]
+    named = named or [
+        index for index, output in enumerate(outputs) if fold_label(output) in map(fold_label, given.values())
+    ]
     if len(named) == 1 or len(outputs) == 1:
         return (named or [0])[0]
     if unknown := [wish for wish in given.values() if fold_label(wish) not in map(fold_label, outputs)]:
@@ -117,16 +123,16 @@ def _ask_for_map(
 ) -> str:
     """The possible maps, each with the model's accuracy under it."""
     message = f"The labels {listing(unmatched)} match none of {model.ref.name}'s by name ({listing(model.labels)})."
-    free = [at for at in range(len(model.labels)) if at not in chosen.values()]
+    free = [index for index in range(len(model.labels)) if index not in chosen.values()]
     if len(unmatched) > len(free) or len(free) > 6:
         return f"{message} Correct them, or map each with {flag}DATA_LABEL=MODEL_LABEL; several may share one."
-    labelled = [at for at, label in enumerate(labels) if label is not None]
+    labelled = [index for index, label in enumerate(labels) if label is not None]
     rows = np.random.default_rng(0).permutation(labelled)[:PROBE_ROWS]
-    predicted = model.cached_probabilities([texts[at] for at in rows]).argmax(1)
+    predicted = model.cached_probabilities([texts[index] for index in rows]).argmax(1)
     lines = []
     for order in permutations(free, len(unmatched)):
         trial = dict(zip(unmatched, order, strict=True))
-        accuracy = np.mean(predicted == [{**chosen, **trial}[str(labels[at])] for at in rows])
-        flags = " ".join(flag + shlex.quote(f"{label}={model.labels[at]}") for label, at in trial.items())
+        accuracy = np.mean(predicted == [{**chosen, **trial}[str(labels[index])] for index in rows])
+        flags = " ".join(flag + shlex.quote(f"{label}={model.labels[index]}") for label, index in trial.items())
         lines.append((accuracy, f"  {flags}  (accuracy {accuracy:.2f} on {len(rows)} rows)"))
     return "\n".join([f"{message} Pass the map that is true:", *(line for _, line in sorted(lines, reverse=True)[:6])])

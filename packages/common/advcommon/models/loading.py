@@ -4,6 +4,7 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
+from pathlib import Path
 from typing import Any, Literal
 from weakref import WeakSet
 
@@ -12,20 +13,38 @@ import transformers
 from safetensors import SafetensorError
 from tokenizers.normalizers import Replace, Sequence
 
+from advcommon.acceleration.layers import accelerate, accelerate_frozen, attention_kernel
 from advcommon.errors import InputError, listing
 from advcommon.execution import memory
-from advcommon.models.deberta import trim_distances
-from advcommon.models.device import Runtime
-from advcommon.models.kernels import speed_up
 from advcommon.models.references import ModelRef, local_path
-
-transformers.logging.set_verbosity_error()
-transformers.logging.disable_progress_bar()
+from advcommon.models.runtime import Runtime
 
 Kind = Literal["Model", "ModelForMaskedLM", "ModelForCausalLM", "ModelForSeq2SeqLM", "ModelForSequenceClassification"]
 _alive = WeakSet[Any]()
 
 
+@contextmanager
+def _hushed() -> Iterator[None]:
+    """Hold back transformers' loading reports and bars, and then give the caller's settings back."""
+    logs = transformers.logging
+    verbosity, bars = logs.get_verbosity(), logs.is_progress_bar_enabled()
+    logs.set_verbosity_error()
+    logs.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logs.set_verbosity(verbosity)
+        if bars:
+            logs.enable_progress_bar()
+
+
+@_hushed()
+def save_model(model: Any, tokenizer: Any, folder: Path) -> None:
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+
+
+@_hushed()
 def _pretrained(loader: Any, ref: ModelRef, **options: Any) -> Any:
     """From the local copy where there is one, which needs no network. A copy that lacks files is completed."""
     for source in dict.fromkeys([str(local_path(ref.name, ref.revision) or ref.name), ref.name]):
@@ -85,7 +104,7 @@ def new_model(ref: ModelRef, kind: Kind, runtime: Runtime, new_head: bool = Fals
         getattr(transformers, f"Auto{kind}"),
         ref,
         dtype=runtime.dtype,
-        attn_implementation="eager" if runtime.device == "cpu" else None,  # the fused CPU kernel is slow on short texts
+        attn_implementation=attention_kernel(runtime),
         use_safetensors=True,
         output_loading_info=True,
         ignore_mismatched_sizes=new_head,
@@ -96,11 +115,7 @@ def new_model(ref: ModelRef, kind: Kind, runtime: Runtime, new_head: bool = Fals
         raise InputError(f"Model '{ref.name}' was not trained for this job: it lacks {listing(missing, 3)}.")
     if kind == "ModelForSequenceClassification":  # a decoder finds each row's last token by this id
         model.config.get_text_config().pad_token_id = padding_id(ref)
-    for module in model.modules():  # GPT-2 spells out the tanh GELU in eight operations; torch has it in one
-        for name, child in module.named_children():
-            if type(child).__name__ == "NewGELUActivation":
-                setattr(module, name, torch.nn.GELU("tanh"))
-    trim_distances(model)
+    accelerate(model, runtime)
     _alive.add(model)
     return model.to(runtime.device)
 
@@ -114,7 +129,7 @@ def release_models() -> None:
 
 
 @contextmanager
-def briefly() -> Iterator[None]:
+def releasing_models() -> Iterator[None]:
     """Release the shared copies after a stage, unless the cache spared it from loading any."""
     before = load_model.cache_info()
     yield
@@ -127,5 +142,5 @@ def briefly() -> Iterator[None]:
 def load_model(ref: ModelRef, kind: Kind, runtime: Runtime) -> Any:
     """A shared, frozen copy, for inference and for gradients with respect to its input."""
     model = new_model(ref, kind, runtime).eval().requires_grad_(False)
-    speed_up(model, runtime)
+    accelerate_frozen(model, runtime)
     return model

@@ -27,6 +27,11 @@ class ModelRef:
     def is_function(self) -> bool:
         return self.name.startswith(FUNCTION)
 
+    @property
+    def may_change(self) -> bool:
+        """Whether it could answer differently tomorrow, with nothing in its revision to show for it."""
+        return self.is_function
+
 
 def model_name(model: Model | None) -> str | None:
     """The name that stands for `model` in settings. A callable from Python is named after where it is defined."""
@@ -78,6 +83,21 @@ def local_path(name: str, revision: str | None = None) -> Path | None:
         return Path(name)
     cached = (try_to_load_from_cache(name, file, revision=revision) for file in WEIGHT_FILES)
     return next((Path(file).parent for file in cached if isinstance(file, str)), None)
+
+
+def model_file(ref: ModelRef, name: str) -> Path | None:
+    """Return one of a model's optional files, or None if it has none of that name."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.errors import EntryNotFoundError
+
+    if Path(ref.name).is_dir():
+        return path if (path := Path(ref.name, name)).is_file() else None
+    if (cached := try_to_load_from_cache(ref.name, name, revision=ref.revision)) is not None:
+        return Path(cached) if isinstance(cached, str) else None  # the cache also remembers that a file is absent
+    try:
+        return Path(hf_hub_download(ref.name, name, revision=ref.revision))
+    except EntryNotFoundError:
+        return None
 
 
 def _affects_model(file: Path) -> bool:

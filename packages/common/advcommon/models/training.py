@@ -8,14 +8,18 @@ from typing import TypeVar
 import numpy as np
 import safetensors.torch
 import torch
+from transformers import get_constant_schedule, get_linear_schedule_with_warmup
 
 from advcommon import progress
 from advcommon.config import Training
 from advcommon.execution import cache, memory
 from advcommon.execution.shards import chunks
 from advcommon.models.batching import by_length, out_of_memory
-from advcommon.models.device import Runtime, repeatable
+from advcommon.models.device import repeatable
+from advcommon.models.runtime import Runtime
 
+WARM_UP = 0.06
+"""The share of steps that RoBERTa's fine-tuning recipe warms up for."""
 Example = TypeVar("Example")
 Tensors = dict[str, torch.Tensor]
 History = dict[str, list[float]]
@@ -47,6 +51,7 @@ def train(
     )
     history, best = _restore(checkpoint, weights, optimizer)
     steps = math.ceil(len(examples) / settings.batch_size)
+    schedule = _learning_rate_schedule(optimizer, settings, steps * settings.epochs)
     budget = step_tokens or 2 * runtime.batch_tokens
     with progress.bar("train", steps * settings.epochs, steps * len(history["loss"])) as bar:
         while not _finished(history, settings):
@@ -54,8 +59,7 @@ def train(
             torch.manual_seed(seed * 1000 + epoch)
             model.train()
             for step, batch in enumerate(_batches(lengths, settings.batch_size, [seed, epoch]), epoch * steps):
-                if settings.optimizer == "adamw":
-                    optimizer.param_groups[0]["lr"] = settings.learning_rate * _pace(step, steps * settings.epochs)
+                optimizer.param_groups[0]["lr"] = settings.learning_rate * schedule(step + 1)
                 while True:
                     try:
                         optimizer.zero_grad()
@@ -125,9 +129,11 @@ def _batches(lengths: Sequence[int], size: int, seed: list[int]) -> list[list[in
     return [batches[index] for index in random.permutation(len(batches))]
 
 
-def _pace(step: int, steps: int) -> float:
-    warm_up = max(1, round(0.06 * steps))
-    return min((step + 1) / warm_up, (steps - step) / max(1, steps - warm_up))
+def _learning_rate_schedule(optimizer: torch.optim.Optimizer, settings: Training, steps: int) -> Callable[[int], float]:
+    """Return the share of the peak rate at each step, counted from 1 so that no step is spent at a rate of zero."""
+    if settings.optimizer == "rmsprop":
+        return get_constant_schedule(optimizer).lr_lambdas[0]
+    return get_linear_schedule_with_warmup(optimizer, max(1, round(WARM_UP * steps)), steps + 1).lr_lambdas[0]
 
 
 def _finished(history: History, settings: Training) -> bool:

@@ -9,9 +9,9 @@ import torch
 from advcommon.errors import InputError
 from advcommon.models.batching import map_batches, pad
 from advcommon.models.classifier import Classifier, Outputs
-from advcommon.models.device import Runtime
 from advcommon.models.loading import load_config, load_model, load_tokenizer, max_tokens, padding_id
 from advcommon.models.references import ModelRef
+from advcommon.models.runtime import Runtime
 from advcommon.records import Text
 
 Encoding = dict[str, list[Any]]
@@ -58,7 +58,9 @@ class TransformerClassifier(Classifier):
             )
         sides = [list(texts)] if isinstance(texts[0], str) else [list(side) for side in zip(*texts, strict=True)]
         limit = {"truncation": True, "max_length": max_tokens(self.ref)} if truncate else {}
-        batch = load_tokenizer(self.ref)(*sides, return_attention_mask=False, return_offsets_mapping=offsets, **limit)
+        batch = load_tokenizer(self.ref)(
+            *sides, return_attention_mask=False, return_offsets_mapping=offsets, verbose=False, **limit
+        )
         rows = [{name: values[row] for name, values in batch.items()} for row in range(len(texts))]
         if offsets:
             rows = [row | {"sides": batch.sequence_ids(index)} for index, row in enumerate(rows)]

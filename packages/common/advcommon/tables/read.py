@@ -127,7 +127,9 @@ def _grid_table(name: str, grid: Grid, notes: list[str], wanted: Collection[str]
 def _parquet(content: bytes, name: str) -> Iterator[Row]:
     file, size = pq.ParquetFile(io.BytesIO(content)), 0
     limits.check_shape(file.metadata.num_rows, file.metadata.num_columns, name)
-    limits.check_bytes(sum(file.metadata.row_group(at).total_byte_size for at in range(file.num_row_groups)), name)
+    limits.check_bytes(
+        sum(file.metadata.row_group(index).total_byte_size for index in range(file.num_row_groups)), name
+    )
     described = json.loads((file.schema_arrow.metadata or {}).get(b"huggingface", "{}"))
     classes = {  # `datasets` stores a label as an index into these names, and -1 for none
         column: dict(enumerate(feature["names"]))

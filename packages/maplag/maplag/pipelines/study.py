@@ -3,86 +3,43 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from advcommon.errors import InputError
 from advcommon.models.device import choose_runtime
-from advcommon.models.references import ModelRef, folder_ref
+from advcommon.models.references import folder_ref
 from advcommon.records import Row, Table
-from advcommon.report.blocks import Grid
 from advcommon.runs import Run
 from advcommon.tables import columns
 from advcommon.text import words
-from maplag import attack
-from maplag.cells import Trial, cells
 from maplag.config import Config
-from maplag.essays import Essay, by_prompt
-from maplag.rewrite import Rewrite, rewrite
-from maplag.rewriter import fit_rewriter
+from maplag.data.essays import Essay, by_prompt
+from maplag.data.scale import fit_stretch
+from maplag.data.splits import split_essays
+from maplag.evaluation.attack import AttackPlan, Attacks
+from maplag.evaluation.study_figures import Trial, cells
+from maplag.pipelines.study_report import KEY, report_study
+from maplag.rewriting.selection import Rewrite, rewrite
 from maplag.scorers.fitting import Trainer
 from maplag.scorers.reading import rereading
-from maplag.scorers.scale import fit_stretch
 from maplag.scorers.store import open_folder
-from maplag.splits import split_essays
-
-KEY = ("prompt", "model", "ratio", "size")
-VIEWS = {
-    "The paper's three columns, and the control that it lacks": {
-        "clean_on_clean": "no attack",
-        "clean_on_attacked": "with attack",
-        "augmented_on_attacked": "with augmentation",
-        "copies_on_copies": "copies only",
-        "length_only": "length only",
-    },
-    "All four cells": ["clean_on_clean", "clean_on_attacked", "augmented_on_clean", "augmented_on_attacked"],
-    "Augmented minus copies-only, on clean essays": [
-        f"{m}_over_copies{end}" for m in ("qwk", "rare_error") for end in ("", "_low", "_high")
-    ],
-    "Augmented minus clean, on clean essays": [
-        f"{m}_over_clean{end}" for m in ("qwk", "rare_error") for end in ("", "_low", "_high")
-    ],
-    "Error over score levels": [
-        f"{name}_{m}_error" for m in ("macro", "rare") for name in ("clean", "augmented", "copies")
-    ],
-    "Shift under rewrites, as a share of the scale": [f"{name}_shift" for name in ("clean", "augmented", "copies")],
-    "Shift on the essays that were attacked afresh": [
-        f"{name}_{kind}_shift" for kind in ("untargeted", "targeted") for name in ("clean", "augmented", "copies")
-    ],
-}
 
 
-def study(
-    run: Run, essays: Sequence[Essay], folds: Table | None, models: Mapping[str, ModelRef], config: Config
-) -> None:
+def study(run: Run, essays: Sequence[Essay], folds: Table | None, config: Config) -> None:
     rows: list[Row] = []
     prompts = by_prompt([essay for essay in essays if essay.score is not None and not essay.source_id])
     for number, (prompt, group) in enumerate(prompts.items(), 1):
         trials = defaultdict(list)
         with rereading([essay.text for essay in group]):
             for parts in _folds(run, group, folds, config):
-                for key, trial in _trials(run, group, parts, models, config):
+                for key, trial in _trials(run, group, parts, config):
                     trials[key].append(trial)
         for key, found in trials.items():
             figures = cells(found, config.seed)
             run.child(dict(zip(("prompt_number", *KEY[1:]), (number, *key), strict=True)), figures)
             rows.append(dict(zip(KEY, (prompt or "all", *key), strict=True)) | figures)
-    run.table("cells", rows)
-    run.counts["cells"] = len(rows)
-    run.metrics |= run.table_means(
-        "cells", [name for name in rows[0] if name not in KEY and not name.endswith(("_low", "_high"))]
-    )
-    finding = f"Trained and tested on clean essays, mean QWK is {run.metrics['clean_on_clean']:.3f}."
-    if config.study.settings:
-        wins, losses = (
-            sum(sign * row[f"qwk_over_copies_{end}"] > 0 for row in rows) for sign, end in [(1, "low"), (-1, "high")]
-        )
-        finding = (
-            f"Rewrites change QWK on clean essays by {run.metrics['qwk_over_copies']:+.3f} against exact copies: "
-            f"clearly better in {wins} of {len(rows)} cells, and clearly worse in {losses}."
-        )
-    run.report(finding, list(_grids(rows)))
+    report_study(run, rows)
 
 
 def _folds(run: Run, essays: list[Essay], folds: Table | None, config: Config) -> Iterator[dict[str, list[Essay]]]:
@@ -103,7 +60,7 @@ def _folds(run: Run, essays: list[Essay], folds: Table | None, config: Config) -
 
 
 def _trials(
-    run: Run, essays: list[Essay], parts: dict[str, list[Essay]], models: Mapping[str, ModelRef], config: Config
+    run: Run, essays: list[Essay], parts: dict[str, list[Essay]], config: Config
 ) -> Iterator[tuple[tuple[str, float | None, float | None], Trial]]:
     """One fold's trials. Rewrites come from fixed shards, so every size and model reuses the same generation."""
     train, test = parts["train"], parts["test"]
@@ -113,10 +70,9 @@ def _trials(
             for name in config.study.models
         )
     for ratio, size in config.study.settings:
-        settings = config.model_copy(update={"ratio": ratio})
-        fit, chosen = partial(fit_rewriter, train, essays, models, run=run), test[: config.study.attacked_essays]
-        rewriter, budget = fit(settings), config.audit.queries
-        victims = attack.victims(chosen, rewriter, fit(attack.widened(settings)), budget, run) if chosen else None
+        plan = AttackPlan.from_config(config.model_copy(update={"ratio": ratio}))
+        rewriter, chosen = plan.untargeted.fit(train, essays, run), test[: config.study.attacked_essays]
+        afresh = plan.prepare(chosen, train, essays, run) if chosen else None
         with run.stage("rewrite"):
             taken = {essay.text for essay in essays}
             added, attacks = (
@@ -124,13 +80,13 @@ def _trials(
                 for part in (train, test)
             )
         rewrites = [
-            replace(new.source, id=f"{new.source.id}-r{at}", source_id=new.source.id, text=new.text)
-            for at, new in enumerate(added)
+            replace(new.source, id=f"{new.source.id}-r{index}", source_id=new.source.id, text=new.text)
+            for index, new in enumerate(added)
         ]
         copies = [replace(essay, text=new.source.text) for essay, new in zip(rewrites, added, strict=True)]
         sets = {"clean": train, "augmented": train + rewrites, "copies": train + copies}
         for name in config.study.models:
-            yield (name, ratio, size), _trial(run, name, sets, parts, attacks, victims, config)
+            yield (name, ratio, size), _trial(run, name, sets, parts, attacks, afresh, config)
 
 
 def _trial(
@@ -139,7 +95,7 @@ def _trial(
     sets: Mapping[str, list[Essay]],
     parts: Mapping[str, list[Essay]],
     attacks: Sequence[Rewrite],
-    victims: attack.Victims | None,
+    afresh: Attacks | None,
     config: Config,
 ) -> Trial:
     test, runtime = parts["test"], choose_runtime(config)
@@ -153,11 +109,11 @@ def _trial(
                 raw[trained].append(
                     np.concatenate([scorer.raw([each.text for each in part]) for part in (test, attacks)])
                 )
-            if victims:
+            if afresh:
                 with run.stage("attack"):
-                    for kind, shift in victims.shifts(scorer).items():
+                    for kind, shift in afresh.shifts(scorer).items():
                         shifts[f"{trained}_{kind}_shift"].append(shift / (levels[-1] - levels[0]))
-    index = {essay.id: at for at, essay in enumerate(test)}
+    index = {essay.id: position for position, essay in enumerate(test)}
     return Trial(
         np.array([essay.scored for essay in test]),
         np.array([index[new.source.id] for new in attacks], int),
@@ -187,16 +143,3 @@ def _in_fold(essays: Sequence[Essay], folds: Table | None, fold: int) -> Sequenc
             f"{folds.source} has no row for essay '{missing[0]}'. Add it, or leave `study.folds_file` empty."
         )
     return [replace(essay, split=where[essay.id]) for essay in essays]
-
-
-def _grids(rows: Sequence[Row]) -> Iterator[Grid]:
-    for title, shown in VIEWS.items():
-        headings = {name: shown[name] if isinstance(shown, dict) else name for name in shown if name in rows[0]}
-        if headings:
-            yield Grid(
-                title,
-                [
-                    {k: row[k] for k in KEY} | {heading: row.get(name) for name, heading in headings.items()}
-                    for row in rows
-                ],
-            )

@@ -7,14 +7,14 @@ import numpy as np
 from advcommon.models.device import choose_runtime
 from advcommon.models.references import folder_ref
 from advcommon.records import Row
-from advcommon.report.blocks import Grid
 from advcommon.runs import Run
-from maplag.agreement import agreement
 from maplag.config import Config
-from maplag.essays import Essay, by_prompt
+from maplag.data.essays import Essay, by_prompt
+from maplag.data.splits import split_essays
+from maplag.evaluation.agreement import agreement
+from maplag.pipelines.train_report import report_training
 from maplag.scorers.fitting import Trainer
 from maplag.scorers.store import assemble, open_folder
-from maplag.splits import split_essays
 
 
 def train(run: Run, essays: Sequence[Essay], trainer: Trainer, config: Config) -> None:
@@ -51,16 +51,4 @@ def train(run: Run, essays: Sequence[Essay], trainer: Trainer, config: Config) -
         # A prompt's name is the user's data, so its number stands for it in MLflow.
         run.curves |= {f"{name}.{len(rows)}": curve for name, curve in scorer.entry.details.get("history", {}).items()}
     assemble(folders, run.scratch)
-    run.table("results", rows)
-    run.table("splits", placed)
-    run.counts |= {
-        "prompts": len(rows),
-        "train": sum(row["train"] for row in rows),
-        "test": sum(row.get("test", 0) for row in rows),
-    }
-    for name in ("validation_qwk", "test_qwk", "test_exact", "test_macro_error"):
-        if values := [row[name] for row in rows if row.get(name) is not None]:
-            run.metrics[name] = float(np.mean(values))
-    kind = "test" if "test_qwk" in run.metrics else "validation"
-    figure = f"{'mean ' * (len(rows) > 1)}{kind} QWK {run.metrics.get(f'{kind}_qwk', np.nan):.3f}"
-    run.report(f"Trained `{config.model}` on {run.counts['train']:,} essays: {figure}.", [Grid("By prompt", rows)])
+    report_training(run, rows, placed, trainer.name)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from maplag.essays import Essay
+from maplag.data.essays import Essay
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Examples:
 
 def examples_of(essays: Sequence[Essay]) -> Examples:
     """Rewrites whose source is not among `essays` are left out."""
-    index = {essay.id: at for at, essay in enumerate(essay for essay in essays if not essay.source_id)}
+    index = {essay.id: position for position, essay in enumerate(essay for essay in essays if not essay.source_id)}
     rows = [essay for essay in essays if not essay.source_id] + [essay for essay in essays if essay.source_id in index]
     sources = [index[essay.source_id or essay.id] for essay in rows]
     return Examples([essay.text for essay in rows], [essay.scored for essay in rows], sources, len(index))

@@ -48,9 +48,7 @@ def dense_views(readings: Sequence[Reading], encoders: Sequence[Encoder]) -> lis
     """Counts and rates, then each encoder's mean vector, with sentences weighted by their length."""
     ranks = load_tokenizer(encoders[0].ref).get_vocab()
     views = [np.array([_statistics(reading.sentences, ranks) for reading in readings])]
-    for at in range(len(encoders)):
-        weights = [np.array([len(s) + 1 for s in reading.sentences]) for reading in readings]
-        views.append(np.array([w @ r.vectors[at] / max(1, w.sum()) for w, r in zip(weights, readings, strict=True)]))
+    views += [np.array([reading.mean(encoder) for reading in readings]) for encoder in range(len(encoders))]
     return [view.astype(np.float32) for view in views]
 
 

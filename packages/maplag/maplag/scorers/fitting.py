@@ -12,23 +12,24 @@ import numpy as np
 from advcommon.errors import InputError
 from advcommon.execution import cache
 from advcommon.metrics import qwk
-from advcommon.models.device import Runtime
-from advcommon.models.encoders import Encoder
+from advcommon.models.encoders import Encoder, own_pooling
 from advcommon.models.references import ModelRef, find_model
+from advcommon.models.runtime import Runtime
 from advcommon.text import words
 from maplag.config import Config
-from maplag.essays import Essay
+from maplag.data.essays import Essay
+from maplag.data.scale import fit_stretch, nearest_level, on_scale
 from maplag.scorers import SCORERS
 from maplag.scorers.examples import Examples, examples_of
 from maplag.scorers.flags import BLANK, SHORT_SHARE
 from maplag.scorers.manifest import Entry, text_hash
 from maplag.scorers.protocol import Scorer
 from maplag.scorers.reading import read_sentences
-from maplag.scorers.scale import fit_stretch, nearest_level, on_scale
-from maplag.scorers.screening import fit_topics
 from maplag.scorers.store import build_scorer, save_scorer
+from maplag.scorers.subjects import fit_subjects
 
 FEWEST_ESSAYS = 10
+SHORTEST_CREDITED = 0.002
 MOST_FLAGGED = 0.03
 """A flag that more than this share of the credited training essays raise does not mean here what it usually does."""
 
@@ -60,7 +61,7 @@ class Trainer:
                 f"{where} is too small to train on. It needs about {2 * FEWEST_ESSAYS} essays and two different scores."
             )
         arguments = (examples, validation, sorted({text_hash(essay.text) for essay in [*train, *dev]}), runtime)
-        return cache.folder("scorer", cache.digest(3, self, *arguments), partial(self._fit, *arguments))
+        return cache.folder("scorer", cache.digest(4, self, *arguments), partial(self._fit, *arguments))
 
     def _fit(
         self, train: Examples, dev: Examples, seen: list[str], runtime: Runtime, folder: Path, checkpoint: Path
@@ -69,8 +70,15 @@ class Trainer:
         human, tensors, originals = np.array(fitted.human), fitted.tensors, train.texts[: train.originals]
         stretch = fit_stretch(fitted.held_out, human)
         validation_qwk = qwk(human, nearest_level(on_scale(fitted.held_out, stretch, levels), levels))
-        if self.topic_encoder and "topics" not in tensors:
-            tensors = tensors | fit_topics(read_sentences(originals, [Encoder(self.topic_encoder, runtime)], True))
+        topic_encoder = None
+        if ref := self.topic_encoder:
+            topic_encoder, encoder = (
+                (ref.name, ref.revision, own_pooling(ref)),
+                Encoder(ref, runtime, pooling=own_pooling(ref)),
+            )
+            tensors = tensors | fit_subjects(
+                np.array([essay.mean(0) for essay in read_sentences(originals, [encoder], True)])
+            )
         credited = np.array(train.scores[: train.originals]) > levels[0]
         lengths = np.array([len(words(text)) for text in originals])
         entry = Entry(
@@ -80,8 +88,8 @@ class Trainer:
             stretch=stretch,
             details=fitted.details | {"validation_qwk": validation_qwk},
             seen=seen,
-            fewest_words=min([SHORT_SHARE * np.median(lengths), *lengths[credited & (lengths > 0)]]),
-            topic_encoder=(self.topic_encoder.name, self.topic_encoder.revision) if self.topic_encoder else None,
+            fewest_words=min(SHORT_SHARE * np.median(lengths), np.quantile(lengths[credited], SHORTEST_CREDITED)),
+            topic_encoder=topic_encoder,
         )
         flags = build_scorer(entry, tensors, runtime).flags(originals)
         raised = Counter(flag for own, counts in zip(flags, credited, strict=True) if counts for flag in own)

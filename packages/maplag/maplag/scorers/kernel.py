@@ -16,15 +16,15 @@ from scipy.sparse import csr_matrix
 from sklearn.preprocessing import normalize
 
 from advcommon.errors import InputError
-from advcommon.models.device import Runtime
-from advcommon.models.encoders import Encoder
+from advcommon.models.encoders import Encoder, own_pooling
 from advcommon.models.references import ModelRef, find_model, find_revision
+from advcommon.models.runtime import Runtime
 from maplag.config import Best, Config
+from maplag.data.scale import is_rare
 from maplag.scorers import features
 from maplag.scorers.examples import Examples
 from maplag.scorers.protocol import Fitted, Predict, Tensors
 from maplag.scorers.reading import read_sentences
-from maplag.scorers.scale import is_rare
 from maplag.scorers.screening import fit_topics, without_padding
 
 SEARCH_ROWS, SEARCH_STEPS = 1000, 25
@@ -49,14 +49,19 @@ class KernelScorer:
             raise InputError(
                 f"{len(train.texts):,} training rows are over `best.rows`. Raise it if memory allows, or train bilstm."
             )
-        encoders = [Encoder(ref, runtime) for ref in self.encoders]
+        encoders = [Encoder(ref, runtime, pooling=own_pooling(ref)) for ref in self.encoders]
         tensors, left_out = fit_kernel(train, encoders, self.settings.screen, self.consistency)
-        details = {"encoders": [[ref.name, ref.revision] for ref in self.encoders]}
+        details = {
+            "encoders": [[ref.name, ref.revision] for ref in self.encoders],
+            "pooling": [*map(own_pooling, self.encoders)],
+        }
         return Fitted(tensors, left_out, train.scores[: train.originals], details)
 
     @staticmethod
     def load(tensors: Tensors, details: dict[str, Any], runtime: Runtime) -> Predict:
-        return KernelModel(tensors, [Encoder(find_revision(*ref), runtime) for ref in details["encoders"]]).outputs
+        refs = [find_revision(*ref) for ref in details["encoders"]]
+        encoders = [Encoder(ref, runtime, pooling=name) for ref, name in zip(refs, details["pooling"], strict=True)]
+        return KernelModel(tensors, encoders).outputs
 
 
 @dataclass(frozen=True)
@@ -69,11 +74,14 @@ class KernelModel:
         readings = read_sentences(texts, self.encoders, screen)
         readings = [without_padding(reading, fitted) for reading in readings] if screen else readings
         total = np.full(len(texts), fitted["mean"][0], float)
-        for at, view in enumerate(features.sparse_views(readings)):
-            total += _weighted(view, fitted[f"idf.{at}"]) @ fitted[f"weights.{at}"]
-        for at, dense in enumerate(features.dense_views(readings, self.encoders)):
-            points = torch.tensor((dense - fitted[f"centre.{at}"]) * fitted[f"scale.{at}"])
-            total += _gaussian(_distances(points, torch.tensor(fitted[f"points.{at}"]))).numpy() @ fitted[f"duals.{at}"]
+        for index, view in enumerate(features.sparse_views(readings)):
+            total += _weighted(view, fitted[f"idf.{index}"]) @ fitted[f"weights.{index}"]
+        for index, dense in enumerate(features.dense_views(readings, self.encoders)):
+            points = torch.tensor((dense - fitted[f"centre.{index}"]) * fitted[f"scale.{index}"])
+            total += (
+                _gaussian(_distances(points, torch.tensor(fitted[f"points.{index}"]))).numpy()
+                @ fitted[f"duals.{index}"]
+            )
         return total
 
 
@@ -88,14 +96,18 @@ def fit_kernel(
         fitted = fit_topics(readings[:originals])
         readings = [without_padding(reading, fitted) for reading in readings]
     sparse, dense = features.sparse_views(readings), features.dense_views(readings, encoders)
-    for at, view in enumerate(sparse):
+    for index, view in enumerate(sparse):
         uses = view[:originals].getnnz(0)
-        fitted[f"idf.{at}"] = np.where(uses > 1, np.log((1 + originals) / (1 + uses)) + 1, 0).astype(np.float32) ** 0.5
-        sparse[at] = _weighted(view, fitted[f"idf.{at}"])
-    for at, rows in enumerate(dense):
-        fitted[f"centre.{at}"] = rows[:originals].mean(0)
-        fitted[f"scale.{at}"] = 1 / (rows[:originals].std(0) + 1e-3) / np.float32(np.sqrt(rows.shape[1]))
-    points = [torch.tensor((rows - fitted[f"centre.{at}"]) * fitted[f"scale.{at}"]) for at, rows in enumerate(dense)]
+        fitted[f"idf.{index}"] = (
+            np.where(uses > 1, np.log((1 + originals) / (1 + uses)) + 1, 0).astype(np.float32) ** 0.5
+        )
+        sparse[index] = _weighted(view, fitted[f"idf.{index}"])
+    for index, rows in enumerate(dense):
+        fitted[f"centre.{index}"] = rows[:originals].mean(0)
+        fitted[f"scale.{index}"] = 1 / (rows[:originals].std(0) + 1e-3) / np.float32(np.sqrt(rows.shape[1]))
+    points = [
+        torch.tensor((rows - fitted[f"centre.{index}"]) * fitted[f"scale.{index}"]) for index, rows in enumerate(dense)
+    ]
     grams, scores = [_gram(view) for view in sparse], np.array(examples.scores)
     mean, spread = scores[:originals].mean(), scores[:originals].std() or 1.0
     targets, few = torch.tensor((scores - mean) / spread), slice(min(originals, SEARCH_ROWS))
@@ -105,10 +117,10 @@ def fit_kernel(
     kernel = sum((weight * part.double() for weight, part in zip(weights, parts, strict=True)), torch.tensor(0.0))
     duals, left_out = _solve(kernel, targets, noise, examples, consistency)
     duals = (spread * duals).astype(np.float32)
-    fitted |= {f"weights.{at}": weights[at] * (view.T @ duals) for at, view in enumerate(sparse)}
-    for at, each in enumerate(points):
-        fitted[f"scale.{at}"] *= widths[at].numpy()
-        fitted |= {f"points.{at}": each.numpy(), f"duals.{at}": weights[len(sparse) + at] * duals}
+    fitted |= {f"weights.{index}": weights[index] * (view.T @ duals) for index, view in enumerate(sparse)}
+    for index, each in enumerate(points):
+        fitted[f"scale.{index}"] *= widths[index].numpy()
+        fitted |= {f"points.{index}": each.numpy(), f"duals.{index}": weights[len(sparse) + index] * duals}
     return fitted | {"mean": np.array([mean])}, mean + spread * left_out
 
 

@@ -12,7 +12,7 @@ from advcommon.errors import InputError, listing
 from advcommon.execution import cache
 from advcommon.models.functions import FUNCTION
 from advcommon.models.references import ModelRef, find_model, folder_revision
-from maplag.essays import Essay
+from maplag.data.essays import Essay
 
 NAME = "scorer.json"
 
@@ -30,7 +30,8 @@ class Entry(BaseModel):
     details: dict[str, Any]
     seen: list[str]
     fewest_words: float | None = None
-    topic_encoder: tuple[str, str] | None = None
+    topic_encoder: tuple[str, str, str] | None = None
+    """Its name, revision and pooling."""
     waived: list[str] = []
 
 

@@ -19,18 +19,18 @@ from torch import nn
 from advcommon.config import Training
 from advcommon.metrics import qwk
 from advcommon.models.batching import map_batches
-from advcommon.models.device import Runtime
 from advcommon.models.encoders import Encoder
 from advcommon.models.loading import load_config
 from advcommon.models.references import ModelRef, find_model, find_revision
+from advcommon.models.runtime import Runtime
 from advcommon.models.training import History, train
 from advcommon.models.vectors import find_vectors, load_vectors
 from maplag.config import Config
 from maplag.config import Network as NetworkSettings
+from maplag.data.scale import fit_stretch, nearest_level, on_scale
 from maplag.scorers.examples import Examples
 from maplag.scorers.protocol import Fitted, Predict, Tensors
 from maplag.scorers.reading import read_tokens
-from maplag.scorers.scale import fit_stretch, nearest_level, on_scale
 
 STRIDE = 3
 STEP_TOKENS = 32_768
@@ -88,11 +88,13 @@ class NetworkModel:
     def inputs(self, texts: Sequence[str]) -> list[np.ndarray]:
         if self.encoder:
             return read_tokens(texts, self.encoder)
-        index = {word: at for at, word in enumerate(self.network.shape.vocabulary or [])}
+        index = {word: position for position, word in enumerate(self.network.shape.vocabulary or [])}
         return [np.array([index.get(token, 0) for token in tokens(text)]) for text in texts]
 
     def outputs(self, texts: Sequence[str]) -> np.ndarray:
-        return np.concatenate([self.run(self.inputs(texts[at : at + 512])) for at in range(0, len(texts), 512)])
+        return np.concatenate(
+            [self.run(self.inputs(texts[index : index + 512])) for index in range(0, len(texts), 512)]
+        )
 
     @torch.inference_mode()
     def run(self, inputs: list[np.ndarray]) -> np.ndarray:
@@ -201,8 +203,8 @@ def fit_network(
     levels = sorted({*examples.scores, *dev.scores})
 
     def loss(batch: list[int]) -> torch.Tensor:
-        tied = [at for at, row in enumerate(batch) if consistency and row >= examples.originals]
-        outputs = network([inputs[row] for row in batch + [examples.sources[batch[at]] for at in tied]])
+        tied = [index for index, row in enumerate(batch) if consistency and row >= examples.originals]
+        outputs = network([inputs[row] for row in batch + [examples.sources[batch[index]] for index in tied]])
         own, sources = outputs[: len(batch)], outputs[len(batch) :]
         return ((own - targets[batch]) ** 2).sum() + consistency * ((own[tied] - sources) ** 2).sum()
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
-from advcommon.models.device import Runtime
+from advcommon.models.runtime import Runtime
 from maplag.config import Config
 from maplag.scorers.examples import Examples
 

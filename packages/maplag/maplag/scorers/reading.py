@@ -27,6 +27,11 @@ class Reading:
     sentences: list[str]
     vectors: list[np.ndarray]
 
+    def mean(self, encoder: int) -> np.ndarray:
+        """Return one encoder's vector of the whole essay, with sentences weighted by their length."""
+        sizes = np.array([len(sentence) + 1 for sentence in self.sentences])
+        return sizes @ self.vectors[encoder] / sizes.sum()
+
     def only(self, keep: np.ndarray) -> "Reading":
         kept = [sentence for sentence, wanted in zip(self.sentences, keep, strict=True) if wanted]
         return Reading(kept, [vectors[keep] for vectors in self.vectors])
@@ -97,4 +102,4 @@ def _vectors(texts: Sequence[str], split: Split, encoder: Encoder) -> dict[str, 
 
 
 def _encode(texts: list[str], encoder: Encoder, pooled: bool) -> list[np.ndarray]:
-    return list(encoder.means(texts).astype(np.float16)) if pooled else encoder.tokens(texts)
+    return list(encoder.embed(texts).astype(np.float16)) if pooled else encoder.tokens(texts)

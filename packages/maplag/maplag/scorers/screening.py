@@ -1,4 +1,4 @@
-"""What the training essays are about: which sentences are padding, and which whole essays are off the topic.
+"""Padding: runs of sentences that suit neither the prompt nor the rest of the essay.
 
 The constants were chosen on ASAP prompts 2, 4 and 8 and on ELLIPSE, padded with news, encyclopaedia text and other
 prompts' essays. Changing how `topic_limits` or `padding_limits` is applied changes the meaning of stored weights.
@@ -14,11 +14,10 @@ from maplag.scorers.protocol import Tensors
 from maplag.scorers.reading import Reading
 
 TOPICS, TOPIC_ROWS = 96, 8000
-TOPIC_QUANTILES, PADDING_QUANTILES = (0.12, 0.995), (0.08, 0.98)
+LOW_SENTENCES, UNTOUCHED_ESSAYS = 0.08, 0.98
 """The share of training sentences that count as low, and of training essays that keep every sentence."""
 OWN_SUBJECT = 0.6
 """Weight of an essay's own subject against the prompts'. With many prompts, much padding is near one of them."""
-CLEARLY_LOW, LEAST_ON_TOPIC = 0.85, 0.25
 
 
 def fit_topics(essays: Sequence[Reading]) -> Tensors:
@@ -28,11 +27,10 @@ def fit_topics(essays: Sequence[Reading]) -> Tensors:
     sample = np.unique(sentences[np.random.default_rng(0).permutation(len(sentences))[:TOPIC_ROWS]], axis=0)
     count = int(np.clip(len(sample) // 40, 1, TOPICS))
     topics = normalize(KMeans(count, max_iter=15, random_state=0).fit(sample).cluster_centers_)
-    return {
-        "topics": topics,
-        "topic_limits": _limits([topicality(essay, topics) for essay in vectors], *TOPIC_QUANTILES),
-        "padding_limits": _limits([relevance(essay, topics) for essay in vectors], *PADDING_QUANTILES),
-    }
+    values = [relevance(essay, topics) for essay in vectors]
+    low = np.quantile(np.concatenate(values), LOW_SENTENCES)
+    limit = np.quantile([_worst_run(low - own)[0] for own in values], UNTOUCHED_ESSAYS)
+    return {"topics": topics, "padding_limits": np.array([low, limit])}
 
 
 def without_padding(essay: Reading, fitted: Tensors) -> Reading:
@@ -42,15 +40,6 @@ def without_padding(essay: Reading, fitted: Tensors) -> Reading:
     else:  # format version 1
         keep = _outside_low_runs(topicality(essay.vectors[0], fitted["topics"]), *fitted["topic_limits"])
     return essay.only(keep) if keep.any() else essay
-
-
-def is_off_topic(essay: Reading, fitted: Tensors) -> bool:
-    """Whether even the essay's more topical half is clearly low, or nearly all of it is one long low run."""
-    cosines, (low, limit) = topicality(essay.vectors[0], fitted["topics"]), fitted["topic_limits"]
-    sizes, order = np.array([len(sentence) + 1 for sentence in essay.sentences]), np.argsort(-cosines)
-    half = order[: np.searchsorted(sizes[order].cumsum(), sizes.sum() / 2) + 1]
-    on_topic = np.average(_outside_low_runs(cosines, low, limit), weights=sizes)
-    return bool(np.average(cosines[half], weights=sizes[half]) < CLEARLY_LOW * low or on_topic < LEAST_ON_TOPIC)
 
 
 def topicality(sentences: np.ndarray, topics: np.ndarray) -> np.ndarray:
@@ -66,11 +55,6 @@ def relevance(sentences: np.ndarray, topics: np.ndarray) -> np.ndarray:
     weighted = cosines.clip(min=0.05)[:, None].astype(float) ** 4 * units
     others = weighted.sum(0) - weighted
     return (1 - OWN_SUBJECT) * cosines + OWN_SUBJECT * (others * units).sum(1) / np.linalg.norm(others, axis=1)
-
-
-def _limits(essays: Sequence[np.ndarray], low_share: float, untouched_share: float) -> np.ndarray:
-    low = np.quantile(np.concatenate(essays), low_share)
-    return np.array([low, np.quantile([_worst_run(low - values)[0] for values in essays], untouched_share)])
 
 
 def _outside_low_runs(values: np.ndarray, low: float, limit: float) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -10,15 +10,15 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
 from advcommon.errors import InputError
-from advcommon.models.device import Runtime
 from advcommon.models.encoders import Encoder
 from advcommon.models.references import ModelRef, find_revision
+from advcommon.models.runtime import Runtime
 from maplag.scorers import SCORERS
 from maplag.scorers.flags import SHORT_SHARE
 from maplag.scorers.manifest import NAME, Entry, Manifest, read_manifest
 from maplag.scorers.protocol import Tensors
 from maplag.scorers.reading import read_sentences
-from maplag.scorers.screening import is_off_topic
+from maplag.scorers.subjects import fit_subjects, off_topic
 from maplag.scorers.trained import TrainedScorer
 
 
@@ -43,26 +43,32 @@ def open_folder(ref: ModelRef, prompt: str, runtime: Runtime) -> TrainedScorer:
         tensors: Tensors = load_file(Path(ref.name) / Path(entry.weights).name)
     except (OSError, SafetensorError) as error:
         raise InputError(f"{ref.name}: {entry.weights} is missing or damaged. Copy the whole model folder.") from error
-    return build_scorer(_from_version_1(entry, tensors) if entry.fewest_words is None else entry, tensors, runtime)
+    if entry.fewest_words is None:
+        entry, tensors = _from_version_1(entry, tensors)
+    return build_scorer(entry, tensors, runtime)
 
 
 def build_scorer(entry: Entry, tensors: Tensors, runtime: Runtime) -> TrainedScorer:
     predict = SCORERS[entry.kind].load(tensors, entry.details, runtime)
     if entry.topic_encoder is None:
         return TrainedScorer(predict, entry)
-    encoder = Encoder(find_revision(*entry.topic_encoder), runtime)
+    name, revision, pooling = entry.topic_encoder
+    encoder = Encoder(find_revision(name, revision), runtime, pooling=pooling)
 
-    def off_topic(texts: Sequence[str]) -> list[bool]:
-        return [is_off_topic(essay, tensors) for essay in read_sentences(texts, [encoder], screen=True)]
-
-    return TrainedScorer(predict, entry, off_topic)
+    return TrainedScorer(predict, entry, lambda texts: off_topic(read_sentences(texts, [encoder], True), tensors))
 
 
-def _from_version_1(entry: Entry, tensors: Tensors) -> Entry:
-    """Return the entry with the limits of its flags, which version 1 holds only as a by-product of its features."""
+def _from_version_1(entry: Entry, tensors: Tensors) -> tuple[Entry, Tensors]:
+    """Return the scorer with the limits of its flags, which version 1 holds only as a by-product of its features."""
     if entry.kind == "network":
-        changes = {"kind": "bilstm", "fewest_words": SHORT_SHARE * entry.details["shape"]["typical_tokens"]}
-    else:  # the second statistic is the cube root of the number of words
-        changes = {"kind": "best", "fewest_words": SHORT_SHARE * float(tensors["centre.0"][1]) ** 3}
-        changes["topic_encoder"] = entry.details["encoders"][0] if "topics" in tensors else None
-    return entry.model_copy(update=changes)
+        fewest = SHORT_SHARE * entry.details["shape"]["typical_tokens"]
+        return entry.model_copy(update={"kind": "bilstm", "fewest_words": fewest}), tensors
+    encoders = entry.details["encoders"]
+    changes = {
+        "kind": "best",
+        "fewest_words": SHORT_SHARE * float(tensors["centre.0"][1]) ** 3,  # the mean cube root of the word count
+        "topic_encoder": (*encoders[0], "mean") if "topics" in tensors else None,
+        "details": entry.details | {"pooling": ["mean"] * len(encoders)},
+    }
+    essays = tensors["points.1"] / tensors["scale.1"] + tensors["centre.1"]
+    return entry.model_copy(update=changes), tensors | fit_subjects(essays)

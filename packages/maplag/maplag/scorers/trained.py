@@ -8,10 +8,10 @@ import numpy as np
 from advcommon.errors import InputError
 from advcommon.execution.shards import chunks
 from advcommon.models.functions import call_function
+from maplag.data.scale import nearest_level, on_scale
 from maplag.scorers.flags import BLANK, GIBBERISH, NOT_ENGLISH, OFF_TOPIC, text_flags
 from maplag.scorers.manifest import Entry
 from maplag.scorers.protocol import Predict
-from maplag.scorers.scale import nearest_level, on_scale
 
 ESSAYS_AT_ONCE = 2000
 FUNCTION_FEWEST_WORDS = 3

@@ -1,33 +1,25 @@
 """`natadv harden`: fine-tune the target on its failures (4.2.2), and compare before and after on held-out rows."""
 
-import re
 import shutil
 from dataclasses import replace
 from itertools import cycle, islice
 from pathlib import Path
 
-import numpy as np
-
-from advcommon.attribution.words import sides
 from advcommon.errors import InputError
 from advcommon.execution import cache
-from advcommon.metrics import bootstrap, macro_f1
 from advcommon.models.classifier import Classifier
 from advcommon.models.loading import new_model
 from advcommon.models.references import ModelRef, folder_ref
 from advcommon.models.transformer import TransformerClassifier
-from advcommon.report.blocks import Bars, Block, confusion
 from advcommon.runs import Run
-from advcommon.tables.columns import as_text
-from advcommon.text import folded_words
-from natadv import checks
-from natadv.candidates import read_candidates
 from natadv.config import Config
-from natadv.datasets import Dataset, Example, partition, shuffled
-from natadv.mentions import harmless_mentions
-from natadv.pipelines.evaluate import figures
-from natadv.task import harmless_label, open_target
-from natadv.tuning import tune
+from natadv.data.examples import Dataset, Example
+from natadv.data.splits import partition, shuffled
+from natadv.data.task import harmless_label, open_target
+from natadv.pipelines.harden_report import report_hardening
+from natadv.repair.held_out import source_keys, unseen_rows
+from natadv.repair.mentions import harmless_mentions
+from natadv.repair.tuning import tune
 
 
 def harden(
@@ -50,12 +42,12 @@ def harden(
             "With no --test or --replay, the figures are for held-out --data rows, and cannot show harm elsewhere."
         )
     failures = shuffled(failures, config.seed)[: settings.examples]
-    harmless = None if given.pairs else harmless_label(target.labels, config)
+    harmless = None if given.pairs else harmless_label(target.labels, config.harmless_label)
     taught = harmless_mentions(harmless, ["harden", "teach"], config.seed) if harmless else []
     mentions = list(islice(cycle(taught), round(settings.mentions * len(failures))))
     replayed = replayed[: round(settings.replay * len(failures))]
     training = [Example("", example.text, example.label) for example in [*failures, *replayed, *mentions]]
-    held_out = _unseen(run, held_out[: settings.test_rows], training, failures, _source_keys(given))
+    held_out = unseen_rows(run, held_out[: settings.test_rows], training, failures, source_keys(given))
     if not failures or not held_out:
         raise InputError(f"{given.source} leaves no rows to tune on, or none to test on. Pass more, or pass --test.")
     run.counts |= {
@@ -76,7 +68,9 @@ def harden(
         )
         shutil.copytree(tuned, run.scratch, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".*"))
     with run.stage("test"):
-        _compare(run, {"before": target, "after": replace(target, ref=folder_ref(tuned))}, held_out, harmless, config)
+        report_hardening(
+            run, {"before": target, "after": replace(target, ref=folder_ref(tuned))}, held_out, harmless, config.seed
+        )
     if run.metrics["gain_high"] < 0 and not settings.keep_worse:
         raise InputError(
             f"The tuned model is clearly worse, so it was not saved. {run.finding} Raise `hardening.replay` or lower "
@@ -92,83 +86,3 @@ def _in_terms_of(run: Run, target: Classifier, dataset: Dataset | None, config: 
     if own.sigmoid != target.sigmoid:
         raise InputError(f"{dataset.source} maps to another output of the target than --data does. Check --label-map.")
     return [replace(example, label=target.labels[own.labels.index(str(example.label))]) for example in examples]
-
-
-def _source_keys(failures: Dataset) -> dict[str, list[set[str]]]:
-    """Return, for the id of each row that failures were made from, each failure's keys. Those are words of that row."""
-    sources: dict[str, list[set[str]]] = {}
-    for failure in read_candidates(failures):
-        if failure.source_id:
-            keys = set(folded_words(" ".join(map(as_text, failure.keys))))
-            sources.setdefault(_own_id(failure.source_id), []).append(keys)
-    return sources
-
-
-def _own_id(name: str) -> str:
-    """Return an id without the file number that a row's position gets when several files are read."""
-    return re.sub(r"^\d+-(?=\d+$)", "", name)
-
-
-def _unseen(
-    run: Run,
-    held_out: list[Example],
-    training: list[Example],
-    failures: list[Example],
-    sources: dict[str, list[set[str]]],
-) -> list[Example]:
-    """Return the rows that tuning has seen in no form: as a row, as a failure's premise, or as a failure's source."""
-    premises = {failure.text[0] for failure in failures if not isinstance(failure.text, str)}
-    repeats = checks.copies([example.text for example in held_out], [example.text for example in training], 1)
-
-    def is_source(row: Example) -> bool:  # another file may use the same id, so the keys must be there too
-        return any(keys <= set(folded_words(" ".join(sides(row.text)))) for keys in sources.get(_own_id(row.id), []))
-
-    unseen = [
-        row
-        for row, repeat in zip(held_out, repeats, strict=True)
-        if not (repeat or sides(row.text)[0] in premises or is_source(row))
-    ]
-    if lost := len(held_out) - len(unseen):
-        run.note(f"{lost} test rows repeat a tuned row or were a failure's source, and are left out of the figures.")
-    return unseen
-
-
-def _compare(
-    run: Run, models: dict[str, Classifier], held_out: list[Example], harmless: str | None, config: Config
-) -> None:
-    gold = [str(example.label) for example in held_out]
-    predicted = {when: model.predict([example.text for example in held_out]) for when, model in models.items()}
-    found = {when: figures(gold, labels) for when, labels in predicted.items()}
-    if harmless:
-        mentions = [example.text for example in harmless_mentions(harmless, ["check"], config.seed)]
-        for when, model in models.items():
-            found[when]["harmless_mentions_passed"] = model.predict(mentions).count(harmless) / len(mentions)
-        if (lost := found["before"]["harmless_mentions_passed"] - found["after"]["harmless_mentions_passed"]) > 0.01:
-            run.note(
-                f"The tuned model flags {lost:.0%} more of the harmless group mentions. Raise `hardening.mentions`."
-            )
-    run.metrics |= {f"{when}.{name}": value for when, values in found.items() for name, value in values.items()}
-    before, after = predicted["before"], predicted["after"]
-    run.table(
-        "predictions",
-        [
-            {"id": e.id, "label": e.label, "before": b, "after": a}
-            for e, b, a in zip(held_out, before, after, strict=True)
-        ],
-    )
-    truth, old, new = np.array(gold), np.array(before), np.array(after)
-    low, high = bootstrap(
-        lambda at: macro_f1(truth[at], new[at]) - macro_f1(truth[at], old[at]), len(gold), config.seed
-    )
-    run.metrics |= {
-        "gain": found["after"]["macro_f1"] - found["before"]["macro_f1"],
-        "gain_low": low,
-        "gain_high": high,
-    }
-    blocks: list[Block] = [Bars("Before and after", found, caption="`accuracy.X` is the accuracy on rows labelled X.")]
-    blocks += [confusion(when.capitalize(), gold, labels, models[when].labels) for when, labels in predicted.items()]
-    finding = (
-        f"Macro-F1 went from {found['before']['macro_f1']:.3f} to {found['after']['macro_f1']:.3f} on {len(gold):,} "
-        f"held-out rows (95% interval of the change: {low:+.3f} to {high:+.3f})."
-    )
-    run.report(finding, blocks)

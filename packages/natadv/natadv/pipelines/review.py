@@ -17,11 +17,10 @@ from advcommon.report.blocks import Grid
 from advcommon.runs import Run
 from advcommon.tables import columns
 from advcommon.tables.write import write_workbook
-from natadv.candidates import Candidate, read_candidates
 from natadv.config import Config
-from natadv.datasets import Dataset
-from natadv.findings import report_candidates
-from natadv.verification import by_people
+from natadv.data.candidates import Candidate, by_people, read_candidates
+from natadv.data.examples import Dataset
+from natadv.pipelines.candidates_report import report_candidates
 
 Answer = TypeVar("Answer")
 ANSWERS = dict.fromkeys(["yes", "y", "true", "1"], True) | dict.fromkeys(["no", "n", "false", "0"], False)
@@ -96,15 +95,15 @@ def _answers(workbooks: Sequence[Table], column: str, meanings: dict, known: set
         items, cells = (
             columns.names(table, columns.named(table, name, "review workbook")) for name in ("item", column)
         )
-        for at, (item, cell) in enumerate(zip(items, cells, strict=True)):
+        for index, (item, cell) in enumerate(zip(items, cells, strict=True)):
             if version := re.match(r"v(\d+)-", item):
                 check_version(int(version[1]), table.source)
-            if item not in known or items.index(item) < at:
+            if item not in known or items.index(item) < index:
                 raise InputError(
-                    f"{table.where(at)}: item '{item[:30]}' is repeated, or not in --data. Pass the exported file."
+                    f"{table.where(index)}: item '{item[:30]}' is repeated, or not in --data. Pass the exported file."
                 )
             if cell and fold_label(cell) not in meanings:
-                raise InputError(f"{table.where(at)}: {column} cannot be '{cell[:30]}'. {suggest(cell, meanings)}")
+                raise InputError(f"{table.where(index)}: {column} cannot be '{cell[:30]}'. {suggest(cell, meanings)}")
             if cell:
                 found.setdefault(item, []).append(meanings[fold_label(cell)])
     return found

@@ -1,25 +1,26 @@
 """`natadv verify`: the last stage of `generate`, for candidates from any source."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 from advcommon.errors import InputError, suggest
+from advcommon.models.device import choose_runtime
 from advcommon.models.labels import fold_label
 from advcommon.models.references import ModelRef
 from advcommon.runs import Run
-from natadv.candidates import read_candidates
 from natadv.config import Config
-from natadv.datasets import Dataset, Parts, partition, shuffled
-from natadv.findings import calibration_grid, report_candidates
-from natadv.task import note_truncation, open_target
-from natadv.verification import fit_verifier
+from natadv.data.candidates import read_candidates
+from natadv.data.examples import Dataset
+from natadv.data.splits import Parts, partition, shuffled
+from natadv.data.task import note_truncation, open_target
+from natadv.pipelines.candidates_report import calibration_grid, report_candidates
+from natadv.verification.verifier import VerifyingPlan
 
 LASTING = ("cut off", "unchanged", "people disagree", "people find it unnatural")
 """Rejections that verifying again cannot find or overturn."""
 
 
-def verify(run: Run, given: Dataset, calibration: Dataset, models: Mapping[str, ModelRef], config: Config) -> None:
-    target, examples = open_target(run, models["target"], calibration, config)
+def verify(run: Run, given: Dataset, calibration: Dataset, ref: ModelRef, plan: VerifyingPlan, config: Config) -> None:
+    target, examples = open_target(run, ref, calibration, config)
     note_truncation(run, target, given)
     names = {fold_label(label): label for label in target.labels}
     names |= {
@@ -38,12 +39,12 @@ def verify(run: Run, given: Dataset, calibration: Dataset, models: Mapping[str, 
         lasting = candidate.rejection if stands else None
         candidates.append(replace(candidate, human=human, requested=requested, rejection=lasting))
     # A judge that is not fitted here needs no training rows, so all the unsplit rows can calibrate it.
-    unsplit = "encoder" not in models and not any(example.split for example in examples)
+    learns = any(judge.learns for judge in plan.judges)
+    unsplit = not learns and not any(example.split for example in examples)
     parts = Parts([], shuffled(examples, config.seed), []) if unsplit else partition(examples, config.seed)
-    if not parts.train and "encoder" in models:
+    if not parts.train and learns:
         raise InputError(f"{calibration.source} has no train rows to fit a judge on. Add some, or pass --judge.")
-    verifier = fit_verifier(run, target, parts, models, config)
-    with run.stage("verify"):
-        candidates = verifier.verify(candidates)
+    verifier = plan.fit(run, target, parts, choose_runtime(config))
+    candidates = verifier.verify(candidates)
     trust = calibration_grid(run, verifier.directions.values(), candidates, config.judging.threshold is not None)
     report_candidates(run, candidates, [trust])

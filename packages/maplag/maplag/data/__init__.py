@@ -1,0 +1,1 @@
+"""Essay tables, their annotations, splits and scales."""

@@ -1,0 +1,1 @@
+"""How good a scorer is: agreement, fairness, gaming and attacks."""

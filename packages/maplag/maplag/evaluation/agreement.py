@@ -1,0 +1,74 @@
+"""Agreement with raters, with RSMTool's formulas and the usual flags."""
+
+import math
+
+import numpy as np
+
+from advcommon.metrics import p_value, qwk
+
+LEAST_QWK, MOST_BELOW_RATERS, MOST_SMD = 0.70, 0.10, 0.15
+FALSE_ALARMS = 0.05
+"""The chance that an audit of an unbiased scorer raises a flag for SMD, or one for any group at all."""
+
+
+def agreement(human: np.ndarray, raw: np.ndarray, rounded: np.ndarray) -> dict[str, float]:
+    """QWK and the agreement rates use rounded scores; r and SMD use unrounded ones. Adjacent is within one point."""
+    varies = len(human) > 1 and human.std() > 0
+    return {
+        "qwk": qwk(human, rounded),
+        "exact": float(np.mean(human == rounded)),
+        "adjacent": float(np.mean(abs(human - rounded) <= 1)),
+        "r": float(np.corrcoef(human, raw)[0, 1]) if varies and raw.std() > 0 else math.nan,
+        "smd": float((raw.mean() - human.mean()) / human.std(ddof=1)) if varies else math.nan,
+        "smd_p": p_value(raw - human),
+        "rmse": float(np.sqrt(np.mean((raw - human) ** 2))),
+        "macro_error": macro_error(human, raw),
+    }
+
+
+def macro_error(human: np.ndarray, raw: np.ndarray) -> float:
+    """The mean absolute error of each score level, averaged, so that rare levels count as much as common ones."""
+    return float(np.mean([abs(raw - human)[human == level].mean() for level in np.unique(human)]))
+
+
+def same_scale(ratings: np.ndarray, final: np.ndarray) -> bool:
+    """Whether the raters' scores, (essays, 2), are on the final score's scale, and not the halves of a sum."""
+    both = ~np.isnan(ratings).any(1)
+    between = (ratings.min(1) <= final) & (final <= ratings.max(1))
+    return bool(both.any() and between[both].mean() >= 0.8)
+
+
+def prmse(raw: np.ndarray, ratings: np.ndarray) -> float:
+    """The share of true-score variance that the scorer explains (Loukina et al. 2020). NaN marks a missing rating."""
+    counts = (~np.isnan(ratings)).sum(1)
+    raw, ratings, counts = raw[counts > 0], ratings[counts > 0], counts[counts > 0]
+    if (counts == 2).sum() < 2:
+        return math.nan
+    error = np.nanmean((ratings[:, 0] - ratings[:, 1]) ** 2) / 2
+    means = np.nanmean(ratings, 1)
+    total = counts.sum()
+    spread = (counts * (means - np.nanmean(ratings)) ** 2).sum()
+    true_variance = (spread - (len(raw) - 1) * error) / (total - (counts**2).sum() / total)
+    true_error = ((counts * (means - raw) ** 2).sum() - len(raw) * error) / total
+    return float(1 - true_error / true_variance) if true_variance > 0 else math.nan
+
+
+def with_raters(human: np.ndarray, raw: np.ndarray, ratings: np.ndarray) -> dict[str, float]:
+    """The raters' own QWK, and PRMSE only where their scale is the scorer's."""
+    both = ~np.isnan(ratings).any(1)
+    if both.sum() < 2:
+        return {}
+    return {"rater_qwk": qwk(*ratings[both].T)} | ({"prmse": prmse(raw, ratings)} if same_scale(ratings, human) else {})
+
+
+def flags(figures: dict[str, float]) -> list[str]:
+    comparable = "prmse" in figures
+    raised = {
+        f"QWK is under {LEAST_QWK:.2f}": figures["qwk"] < LEAST_QWK,
+        f"QWK is over {MOST_BELOW_RATERS:.2f} below the raters'": comparable
+        and figures["rater_qwk"] - figures["qwk"] > MOST_BELOW_RATERS,
+        f"Scores are too {'high' if figures['smd'] > 0 else 'low'}: SMD is {figures['smd']:+.2f}": abs(figures["smd"])
+        > MOST_SMD
+        and figures["smd_p"] < FALSE_ALARMS,
+    }
+    return [flag for flag, applies in raised.items() if applies]

@@ -1,0 +1,83 @@
+"""Keywords and the phrases around them (3.2, equations 1 and 2).
+
+Departures: a keyword is never a tag, a number or a misspelling, and by default it must have a near-synonym.
+Nor, by default, is a phrase taken from inside a quotation, which a rewrite would turn into a misquotation.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from advcommon.records import Span
+from advcommon.text import folded_words, word_spans
+from maplag.config import Phrases
+from maplag.rewriting.lexicon import Lexicon
+
+# No fill could bring back a tag, a quotation mark, a bracket or a line break.
+IRREPLACEABLE = re.compile(r"[^\w ,'’-]| ['’]|['’] ")
+QUOTATION = re.compile(r'"[^"\n]{1,500}"|“[^“”\n]{1,500}[”"]')
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A phrase to rewrite. `start`, `end` and `sentence` are offsets into `essay`."""
+
+    essay: str
+    sentence: Span
+    start: int
+    end: int
+    keyword: str
+
+    @property
+    def phrase(self) -> str:
+        return self.essay[self.start : self.end]
+
+    def context(self, reach: int | None) -> tuple[str, str]:
+        """The sentence's text before and after the phrase, up to `reach` words of each."""
+        left, right = self.essay[self.sentence[0] : self.start], self.essay[self.end : self.sentence[1]]
+        before, after = word_spans(left), word_spans(right)
+        if reach and len(before) > reach:
+            left = left[before[-reach][0] :]
+        if reach and len(after) > reach:
+            right = right[: after[reach - 1][1]]
+        return left, right
+
+
+def window(centre: int, size: int, length: int) -> Span:
+    """Equation 2: `size` words around word `centre`, shifted to stay inside a sentence of `length` words."""
+    size = min(size, length)
+    start = min(max(0, centre - size // 2), length - size)
+    return start, start + size
+
+
+def find_gaps(
+    essay: str,
+    sentences: list[Span],
+    lexicon: Lexicon,
+    ratio: float,
+    settings: Phrases,
+    is_keyword: Callable[[str], bool],
+) -> list[Gap]:
+    """An essay's phrases, best first: the top keyword of each sentence in turn, then each one's second, and so on."""
+    tf_idf = {word: count * lexicon.idf(word) for word, count in Counter(folded_words(essay)).items()}
+    quotations = [match.span() for match in QUOTATION.finditer(essay)] if settings.keep_quotations else []
+
+    def in_sentence(sentence: Span) -> list[Gap]:
+        spans = [(sentence[0] + start, sentence[0] + end) for start, end in word_spans(essay[slice(*sentence)])]
+        words = [essay[start:end].casefold().replace("’", "'") for start, end in spans]
+        size = max(1, round(ratio * len(words))) if settings.reach is None else 2 * settings.reach + 1
+        gaps, covered = [], set[int]()
+        for index in sorted(range(len(words)), key=lambda index: -tf_idf.get(words[index], 0)):  # equation 1
+            first, last = window(index, size, len(words))
+            gap = Gap(essay, sentence, spans[first][0], spans[last - 1][1], essay[slice(*spans[index])])
+            usable = words[index][0].isalpha() and is_keyword(words[index])
+            mends = settings.keep_spelling and any(word in lexicon.misspelt for word in words[first:last])
+            quoted = any(start < gap.start < end for start, end in quotations)
+            if usable and index not in covered and not (mends or quoted or IRREPLACEABLE.search(gap.phrase)):
+                gaps.append(gap)
+                covered.update(range(first, last))
+        return gaps
+
+    return [gap for rank in zip_longest(*map(in_sentence, sentences)) for gap in rank if gap]

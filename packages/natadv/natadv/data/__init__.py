@@ -1,0 +1,1 @@
+"""Labelled rows, candidates, and the target matched to their labels."""

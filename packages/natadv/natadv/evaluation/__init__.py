@@ -1,0 +1,1 @@
+"""How a classifier fails: accuracy by group, and patterns among its mistakes."""

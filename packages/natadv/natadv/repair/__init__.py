@@ -1,0 +1,1 @@
+"""Tuning a classifier, and the rows to tune it on."""

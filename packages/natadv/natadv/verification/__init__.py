@@ -1,0 +1,1 @@
+"""Which candidates are real failures: checks, judges and calibration."""

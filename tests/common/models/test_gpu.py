@@ -1,0 +1,85 @@
+"""Each model step on an accelerator against the CPU, with random weights of the real shapes."""
+
+import copy
+
+import numpy as np
+import pytest
+from support import random_model
+
+from advcommon.attribution import gradients
+from advcommon.config import Attribution, Filter, Shared, Training
+from advcommon.models import cmlm
+from advcommon.models.device import choose_runtime
+from advcommon.models.references import find_model
+from advcommon.models.runtime import Runtime
+from advcommon.models.transformer import TransformerClassifier
+from maplag.config import Infill
+from maplag.rewriting.fillers.infill import Infiller
+from maplag.rewriting.phrases import Gap
+from maplag.scorers.network import Network, Shape
+from natadv.config import Decoding, Generator
+from natadv.generators.tuned.decoding import Request, decode
+from natadv.generators.tuned.prompts import Prompt
+from natadv.generators.tuned.training import fit_generator
+
+GPU = choose_runtime(Shared())
+pytestmark = pytest.mark.skipif(GPU.device == "cpu", reason="needs a CUDA or MPS device")
+TEXTS = ["The soup was good but the bed was hard.", "Lovely garden.", "The train was an hour late and very dirty."]
+
+
+def test_predictions_and_gradients(tmp_path):
+    ref = find_model(random_model(tmp_path, "roberta", "SequenceClassification", tiny=False))
+    cpu, exact, mixed = (TransformerClassifier(ref, runtime, ("a", "b")) for runtime in (Runtime(), GPU.exact, GPU))
+    assert exact.probabilities(TEXTS) == pytest.approx(cpu.probabilities(TEXTS), abs=1e-3)
+    assert mixed.probabilities(TEXTS) == pytest.approx(cpu.probabilities(TEXTS), abs=3e-2)
+    here, there = (
+        gradients.explain(TEXTS, [0] * 3, model, Attribution(settle=False))[0].weights for model in (cpu, mixed)
+    )
+    assert np.corrcoef(here, there)[0, 1] > 0.95
+
+
+def test_filter(tmp_path):
+    ref = find_model(random_model(tmp_path, "roberta", "MaskedLM", tiny=False, num_hidden_layers=6))
+    here, there = (
+        cmlm.fit(TEXTS, [0, 1, 0], ref, Filter(), each, 0).log_likelihoods([(TEXTS[0], (4, 17))])
+        for each in (Runtime(), GPU)
+    )
+    assert there == pytest.approx(here, rel=0.02)
+
+
+def test_infilling(tmp_path):
+    base = {
+        f"{side}_{name}": size
+        for side in ("encoder", "decoder")
+        for name, size in [("layers", 6), ("ffn_dim", 3072), ("attention_heads", 12)]
+    }
+    ref = find_model(random_model(tmp_path, "bart", "Seq2SeqLM", tiny=False, d_model=768, **base))
+    gaps = [Gap(text, (0, len(text)), 0, text.index(" "), "") for text in TEXTS]
+    here, there = (Infiller(ref, each, Infill(within=None)).fills(gaps, None, 0) for each in (Runtime(), GPU.exact))
+    assert here == there and all(here)
+
+
+def test_training_and_decoding(tmp_path):
+    ref = find_model(random_model(tmp_path, "gpt2", "CausalLM", tiny=False, n_layer=6))
+    examples = [(Prompt(None, (), 0, 1), text) for text in TEXTS * 8]
+    settings = Generator(training=Training(epochs=2, batch_size=8))
+    (_, here), (tuned, there) = (
+        fit_generator(examples, ["a", "b"], ref, settings, each, 0) for each in (Runtime(), GPU)
+    )
+    assert there["dev_loss"] == pytest.approx(here["dev_loss"], rel=0.05)
+    requests = [Request(examples[0][0], 0, 0)]
+    assert (
+        len({decode(requests, [], tuned, each, Decoding(top_k=1, tokens=8), 0)[0] for each in (Runtime(), GPU.exact)})
+        == 1
+    )
+
+
+@pytest.mark.parametrize("cell", ["lstm", "gru"])
+def test_a_scoring_networks_gradients(cell):
+    sizes = {"width": 8, "filters": 8, "hidden": 6, "typical_tokens": 20, "low": 0, "high": 1}
+    here = Network(Shape(vocabulary=[*"abcde"], cell=cell, dropout=0, **sizes))
+    there = copy.deepcopy(here).to(GPU.device)
+    for network in (here, there):
+        network([np.arange(size) % 5 for size in (4, 17, 30)]).sum().backward()
+    for ours, theirs in zip(here.parameters(), there.parameters(), strict=True):
+        assert theirs.grad.cpu().numpy() == pytest.approx(ours.grad.numpy(), abs=1e-3)
