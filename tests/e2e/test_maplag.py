@@ -139,8 +139,11 @@ def test_a_flag_that_credited_answers_often_raise_is_waived():
 
 
 def test_audit_neither_clips_to_its_sample_nor_counts_essays_that_it_left_unchanged():
-    rows = [{"essay": text, "score": 2.5 + n / 2} for n, text in enumerate(["Aa.", "Bb.", "C. D. E. F."])]
-    marks = {"Aa.": 1, "Bb.": 3, "C. D. E. F.": 5}
+    rows = [
+        {"essay": text, "score": 2.5 + n / 2}
+        for n, text in enumerate(["Aa.", "Bb.", "We ran. We sat. We ate. We left."])
+    ]
+    marks = {"Aa.": 1, "Bb.": 3, "We ran. We sat. We ate. We left.": 5}
     result = maplag.audit(lambda texts: [marks.get(text, 4) for text in texts], rows, set={"audit.queries": 0})
     assert result.metrics["exact"] == pytest.approx(1 / 3)
     shortened = result.tables["gaming"].set_index("change").loc["shortened"]

@@ -46,6 +46,18 @@ class Filter(Settings):
     training: Training = Training(learning_rate=5e-5, batch_size=32)
 
 
+class Chat(Settings):
+    key_variable: str | None = Field(None, description="The environment variable that holds the server's key")
+    task: str | None = Field(None, description="A sentence that tells the model what the labels are about")
+    votes: int = Field(5, ge=1, description="Answers per text, where the server gives no log-probabilities")
+    answer_tokens: int = Field(16, ge=1, description="Most tokens per answer; a model that reasons first needs more")
+    concurrency: int = Field(4, ge=1, le=256, description="Most requests in flight")
+    timeout: float = Field(60, gt=0, description="Seconds to wait for one answer")
+    retries: int = Field(4, ge=0, description="Further tries after a time-out, a 429 or a server's error")
+    requests: int = Field(10_000, ge=0, description="Stop after this many requests; the same command carries on")
+    tokens: int = Field(5_000_000, ge=0, description="Stop after this many tokens, in and out")
+
+
 class Shared(Settings):
     """The settings that every command has."""
 

@@ -12,8 +12,9 @@ from typing import Any
 import pandas as pd
 import yaml
 
-from advcommon import outputs, progress
+from advcommon import chat, outputs, progress
 from advcommon.config import FORMAT_VERSION, Shared, flatten
+from advcommon.errors import InputError
 from advcommon.execution import cache, cluster, upkeep
 from advcommon.models.references import ModelRef
 from advcommon.records import Result, Row, Table
@@ -85,13 +86,15 @@ def start(
     """Open a run of `command` ("maplag augment"). `uses` names the settings that it reads beyond the shared ones."""
     from advcommon.tracking import tracked  # slow to import, and not needed to refuse bad input
 
+    if config.scheduler and any(ref.is_chat for ref in models.values()):
+        raise InputError("A chat model is asked from this process, within one budget. Leave --scheduler off.")
     used = {*Shared.model_fields, *uses} - NO_EFFECT_ON_RESULTS
     settings = config.model_dump(mode="json", include=used)
     provenance: dict[str, Any] = {
         "data_hash": cache.digest([table.digest for table in inputs]),
         "models": {role: f"{ref.name}@{ref.revision}" for role, ref in models.items()},
     }
-    fingerprint = cache.digest(command, settings | {"data": None}, provenance)
+    fingerprint = cache.digest(command, settings | {"data": None, "chat": _answering(settings.get("chat"))}, provenance)
     package, _, verb = command.partition(" ")
     folder = Path(config.out or f"runs/{verb.replace(' ', '-')}-{fingerprint[:10]}").expanduser().resolve()
     tags = {"command": command, "folder": str(folder), "folder_key": cache.digest(str(folder))}
@@ -113,8 +116,12 @@ def start(
             progress.say("Columns: " + ", ".join(f"{role} '{column[:80]}'" for role, column in roles.items()))
             for note in notes:
                 run.note(note)
-            with cluster.connected(config.scheduler):
+            with cluster.connected(config.scheduler), chat.metered() as asked:
                 yield run
+            run.counts |= {f"chat.{name}": count for name, count in asked.items()}
+            if asked:
+                spent = f"Chat models took {asked['requests']:,} requests and {asked['tokens']:,} tokens"
+                progress.say(f"{spent}; {asked['no_label']:,} texts got a refusal or no label.")
             run.seconds["total"] = time.perf_counter() - started
             summary: dict[str, Any] = _summary(run) | {"columns": roles} | provenance
             resolved = {"format_version": FORMAT_VERSION} | settings
@@ -126,6 +133,11 @@ def start(
         run.result = Result(folder, summary, run.tables, log.run_id)
         if not config.quiet:
             progress.announce(f"{run.finding}\nWrote {', '.join(made)} to {folder}\n{log.how_to_view()}")
+
+
+def _answering(settings: Mapping[str, Any] | None) -> list[Any]:
+    """Return the chat settings that affect answers. A run that stopped at its budget resumes under a larger one."""
+    return [settings[name] for name in ("task", "votes", "answer_tokens")] if settings else []
 
 
 def _summary(run: Run) -> dict[str, Any]:

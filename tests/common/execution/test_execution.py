@@ -1,8 +1,10 @@
 import os
 import time
+from functools import partial
 
 import dask
 import pytest
+import torch
 from distributed import LocalCluster
 from support import ESSAYS, by_length, command
 from workloads import die, squares, squares_but_die_once
@@ -126,7 +128,9 @@ def test_a_shard_that_kills_every_worker_is_explained():
         map_rows("dead/1", die, [1], size=1)
 
 
-def test_a_cluster_survives_a_killed_worker_and_gives_the_same_file(tmp_path, monkeypatch, tiny_classifier):
+def test_a_cluster_survives_a_killed_worker_and_gives_the_same_file(tmp_path, monkeypatch, tiny_classifier, request):
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(1)  # as on a worker: sums round differently when threads share them
     with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as local:
         with cluster.connected(local.scheduler_address):
             assert map_rows("dying/1", squares_but_die_once, range(20), str(tmp_path / "died"), size=2) == [

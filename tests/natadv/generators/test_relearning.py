@@ -34,7 +34,12 @@ def always_entailed(pairs):
 
 def test_after_relearning_hypotheses_are_for_new_premises_and_cost_no_attribution(tiny_causal, monkeypatch):
     rows = [
-        {"premise": f"A {who} {act}.", "hypothesis": hypothesis, "label": label, "split": split}
+        {
+            "premise": f"A {who} {act}.",
+            "hypothesis": f"The {who} has got wet." if split == "test" else hypothesis,
+            "label": label,
+            "split": split,
+        }
         for who in PEOPLE
         for act, split in [("sings", "train"), ("runs", "train"), ("reads", "dev"), ("swims", "test")]
         for hypothesis, label in [("Somebody is awake.", "entailment"), ("It is late.", "neutral")]

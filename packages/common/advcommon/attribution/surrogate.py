@@ -17,8 +17,8 @@ from advcommon.records import Text
 from advcommon.text import splice
 
 FIRST_SAMPLES = 100
-SETTLED_ERRORS = 1.5
-"""Standard errors by which the last top word must lead. On SST-2 this keeps the top words of all 2,000 samples."""
+SETTLED_ERRORS = 3
+"""Standard errors by which the last top word must lead. At half this, words that are really tied often pass."""
 Predict = Callable[[list[Text]], np.ndarray]
 
 

@@ -47,7 +47,7 @@ def run_shards(
     Work with a model whose answers may change, such as a function, is reused only to finish the run that began it.
     """
     encode, decode = _codec(get_type_hints(work)["return"])
-    may_change = any(ref.may_change for ref in models_of(context).values())
+    may_change = any(ref.is_black_box for ref in models_of(context).values())
     name, shared = stage.partition("/")[0], cache.digest(stage, context, cache.attempt_token() if may_change else None)
     paths = [cache.root() / name / cache.digest(shared, shard) for shard in shards]
     results = {index: decode(content) for index, path in enumerate(paths) if (content := cache.load(path)) is not None}

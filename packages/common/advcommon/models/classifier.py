@@ -15,6 +15,8 @@ from advcommon.models.runtime import Runtime
 from advcommon.records import Text
 
 SHARD_ROWS = 256
+NO_LABEL = "(no label)"
+"""The prediction for a text that a chat model refuses, or answers with something else."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Classifier(ABC):
 
     def predict(self, texts: Sequence[Text]) -> list[str]:
         """Return the label of each text, at full precision, cached."""
-        return [self.labels[row.argmax()] for row in self.exact.cached_probabilities(texts)]
+        return [self.labels[row.argmax()] if row.any() else NO_LABEL for row in self.exact.cached_probabilities(texts)]
 
     def cached_probabilities(self, texts: Sequence[Text]) -> np.ndarray:
         rows = map_rows("predict/1", _probabilities, texts, self, size=SHARD_ROWS, texts=texts)

@@ -47,6 +47,8 @@ def save_model(model: Any, tokenizer: Any, folder: Path) -> None:
 @_hushed()
 def _pretrained(loader: Any, ref: ModelRef, **options: Any) -> Any:
     """From the local copy where there is one, which needs no network. A copy that lacks files is completed."""
+    if ref.is_black_box:
+        raise InputError(f"{ref.name} has no weights, which this job needs. Pass a hub name or a folder.")
     for source in dict.fromkeys([str(local_path(ref.name, ref.revision) or ref.name), ref.name]):
         try:
             return loader.from_pretrained(source, revision=ref.revision, trust_remote_code=False, **options)

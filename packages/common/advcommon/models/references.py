@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from advcommon.chat import CHAT, parse_name
 from advcommon.errors import InputError
 from advcommon.execution import cache
 from advcommon.models.functions import FUNCTION, function_revision, register
@@ -18,7 +19,7 @@ WEIGHT_FILES = ("model.safetensors", "model.safetensors.index.json")
 
 @dataclass(frozen=True)
 class ModelRef:
-    """A hub name, a folder or `python:module:function`. The revision changes whenever weights do."""
+    """A hub name, a folder, `python:module:function` or `chat:MODEL@URL`. The revision changes whenever weights do."""
 
     name: str
     revision: str
@@ -28,9 +29,13 @@ class ModelRef:
         return self.name.startswith(FUNCTION)
 
     @property
-    def may_change(self) -> bool:
-        """Whether it could answer differently tomorrow, with nothing in its revision to show for it."""
-        return self.is_function
+    def is_black_box(self) -> bool:
+        """Whether we see only its answers, which may change with nothing in its revision to show for it."""
+        return self.is_function or self.is_chat
+
+    @property
+    def is_chat(self) -> bool:
+        return self.name.startswith(CHAT)
 
 
 def model_name(model: Model | None) -> str | None:
@@ -49,6 +54,8 @@ def find_revision(name: str, revision: str) -> ModelRef:
 
 def find_model(name: str, rows: Sequence[Any] = ()) -> ModelRef:
     """Check that a model exists. A function's revision covers its code and its answers on some of `rows`."""
+    if name.startswith(CHAT):
+        return ModelRef(name, cache.digest(parse_name(name)))
     if name.startswith(FUNCTION):
         return ModelRef(name, function_revision(name, rows))
     if (path := Path(name).expanduser()).is_dir():

@@ -103,6 +103,6 @@ class TransformerClassifier(Classifier):
 
 def inference_model(ref: ModelRef, runtime: Runtime) -> TransformerClassifier | None:
     """Return the model as an NLI classifier with lower-case labels, or None if it has no `entailment` output."""
-    names = () if ref.is_function else TransformerClassifier.find_outputs(ref).names
+    names = () if ref.is_black_box else TransformerClassifier.find_outputs(ref).names
     labels = tuple(name.casefold() for name in names)
     return TransformerClassifier(ref, runtime, labels) if "entailment" in labels else None

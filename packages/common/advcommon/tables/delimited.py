@@ -21,7 +21,7 @@ def parse(text: str, source: str, wanted: Collection[str]) -> tuple[Grid, list[s
     csv.field_size_limit(max(csv.field_size_limit(), limits.UNPACKED_BYTES))
     lines = list(islice(io.StringIO(text, newline=""), 4 * limits.ROWS + 1))
     limits.check_shape(-(-len(lines) // 4), 1, source)
-    separator = max(SEPARATORS, key=lambda separator: _evidence(lines, separator, wanted))
+    separator = max(SEPARATORS, key=lambda separator: _evidence(lines, separator, wanted, source))
     top = list(islice(_records(lines, separator, strict=False), SAMPLED_RECORDS))
     start, header = top[find_header([cells for _, cells in top], wanted)]
     spaced = separator != "\t" and len(header) > 1 and all(cell.startswith(" ") for cell in header[1:])
@@ -59,7 +59,7 @@ def _records(
         raise csv.Error(f"row {number} has a quote that does not close its cell") from error
 
 
-def _evidence(lines: list[str], separator: str, wanted: Collection[str]) -> tuple[float, ...]:
+def _evidence(lines: list[str], separator: str, wanted: Collection[str], source: str) -> tuple[float, ...]:
     """Return how well a separator explains the first records, as signs in falling order of weight."""
     rows = [cells for _, cells in islice(_records(lines, separator, strict=False), SAMPLED_RECORDS)]
     start = find_header(rows, wanted)
@@ -70,7 +70,9 @@ def _evidence(lines: list[str], separator: str, wanted: Collection[str]) -> tupl
     valid = False
     with suppress(csv.Error):
         valid = bool(list(islice(_records(lines, separator), SAMPLED_RECORDS))) and set(widths) == {width}
-    rectangle = valid and start == 0 and width > 1
+    # One column shows no separator, so there the file's name must vouch for it.
+    named = source.casefold().endswith({",": ".csv", "\t": ".tsv"}.get(separator, "\0"))
+    rectangle = valid and start == 0 and (width > 1 or (named and rank > 0))
     return rank > 0, rectangle, width > 1 and fitting >= 0.5, valid, rank, -start, fitting, width
 
 
