@@ -3,7 +3,11 @@
 steps:
   generate:
     command: natadv generate
-    options: {config: anli, data: [$data/anli, $data/snli/train_sample.csv], count: 1500}
+    options:
+      config: anli
+      judge: [MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli, MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli]
+      data: [$data/anli, $data/snli/train_sample.csv]
+      count: 1500
   harden:
     command: natadv harden
     options:

@@ -13,6 +13,7 @@ steps:
     options:
       config: anli
       data: [$data/anli, $data/snli/train_sample.csv]
+      judge: [MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli, MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli]
       method: $method
       attribution: $attribution
       count: $count

@@ -1,8 +1,13 @@
 """Names and helpers that several test modules use."""
 
 import importlib.util
+import os
+import socket
 import subprocess
 import sys
+import time
+import urllib.request
+from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
@@ -46,6 +51,27 @@ needs_shared = pytest.mark.skipif(
 def command(*words, **options):
     program = Path(sys.executable).with_name(words[0])
     return subprocess.run([program, *map(str, words[1:])], capture_output=True, text=True, check=False, **options)
+
+
+@contextmanager
+def serving(program, *words, **options):
+    """Yield the address of a server of ours on 127.0.0.1, once it answers at /health."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    line = [Path(sys.executable).with_name(program), *words, "--host", "127.0.0.1", "--port", str(port)]
+    server = subprocess.Popen(line, start_new_session=True, **options)
+    try:
+        for _ in range(240):
+            try:
+                urllib.request.urlopen(f"http://127.0.0.1:{port}/health").close()
+                break
+            except OSError:
+                time.sleep(0.5)
+        yield f"http://127.0.0.1:{port}"
+    finally:
+        os.killpg(server.pid, 15)
+        server.wait()
 
 
 def reference(package, file):

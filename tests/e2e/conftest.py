@@ -1,15 +1,9 @@
 """One run of each command with real pretrained weights, shared by the tests that look at it."""
 
 import os
-import socket
-import subprocess
-import sys
-import time
-import urllib.request
-from pathlib import Path
 
 import pytest
-from support import REVIEWS
+from support import REVIEWS, serving
 
 import maplag
 import natadv
@@ -72,30 +66,7 @@ def hardened(verified):
 @pytest.fixture(scope="session")
 def mlflow_ui(home):
     """`mlflow ui` with no store named, started where the runs were made."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
     environment = {key: value for key, value in os.environ.items() if key != "MLFLOW_TRACKING_URI"}
     environment |= {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    line = [
-        Path(sys.executable).with_name("mlflow"),
-        "ui",
-        "--host",
-        "127.0.0.1",
-        "--port",
-        str(port),
-        "--workers",
-        "1",
-    ]
-    server = subprocess.Popen(line, cwd=home, env=environment, start_new_session=True)
-    try:
-        for _ in range(240):
-            try:
-                urllib.request.urlopen(f"http://127.0.0.1:{port}/health").close()
-                break
-            except OSError:
-                time.sleep(0.5)
-        yield f"http://127.0.0.1:{port}"
-    finally:
-        os.killpg(server.pid, 15)
-        server.wait()
+    with serving("mlflow", "ui", "--workers", "1", cwd=home, env=environment) as address:
+        yield address

@@ -54,23 +54,52 @@ def test_a_generator_relearns_from_its_confirmed_failures_alone(generated, monke
 def test_verify_confirms_real_failures(verified):
     failures = verified.tables["failures"]
     assert len(failures) >= 3 and (failures.label != failures.predicted).all()
-    assert (failures.label == failures.requested).mean() > 2 / 3  # the sample's judge is uncalibrated, and misses irony
+    assert (failures.label == failures.requested).mean() >= 0.85
 
 
-def test_a_fitted_judge_confirms_nothing_when_it_cannot_show_its_precision(tiny_masked):
+def test_verify_mines_real_text_with_no_labels():
+    logs = [
+        "couldnt be happier with it lol lol lol",
+        "I couldn't be happier with my decision.",
+        "I can't get enough of their tacos.",
+        "We ordered the soup on Tuesday.",
+        "The food was great but the service was awful.",
+        "The food was awful.",
+    ]
     result = natadv.verify(
-        [{"text": "It was not good."}, {"text": "No complaints here."}],
-        calibration=REVIEWS,
-        target=by_keywords,
-        set={"judging.encoder": tiny_masked, "judging.use_filter": True, "judging.filter.model": tiny_masked},
+        [{"text": text} for text in logs], target=lambda texts: [{"negative": 0.8, "positive": 0.2}] * len(texts)
     )
-    assert result.table.predicted.tolist() == ["positive", "negative"] and result.counts["failures"] == 0
+    assert result.table.confirmed.tolist() == [True, True, True, False, False, False]
+    assert "not measured on your data" in result.summary["notes"][1] and result.metrics["judge_precision"] is None
+
+
+def test_judges_that_measure_too_poor_confirm_nothing_but_rank_suspects():
+    def contrary(texts):
+        return [{"negative": 0.999 - len(text) / 10**4, "positive": 0.001 + len(text) / 10**4} for text in texts]
+
+    rows = [{"text": text} for text in ("It was really not good.", "Dull.", "Not good.")]
+    result = natadv.verify(rows, calibration=REVIEWS, target=by_keywords, judge=contrary)
+    assert result.table.suspect.fillna(0).tolist() == [2, 0, 1] and result.counts["failures"] == 0
+    assert "Nothing can be confirmed" in result.summary["notes"][1]
+    assert "worse than required" in result.summary["finding"] and "review export" in result.summary["finding"]
+    assert "Not good." in (result.folder / "report.html").read_text()
+    book = natadv.review_export(result.folder / "candidates.jsonl", set={"review.rows": 1}).folder / "review.xlsx"
+    assert pd.read_excel(book).text.tolist() == ["Not good."]
     with pytest.raises(natadv.InputError, match="confirmed no failures"):
         natadv.evaluate(result.folder / "failures.jsonl", target=by_keywords)
 
 
+def test_the_judge_is_chosen_on_the_users_rows(verified):
+    assert "Judges: zero-shot." in str(verified.summary["notes"]) and "encoder" in str(verified.summary["notes"])
+    rows = pd.read_csv(REVIEWS).assign(label=lambda table: (table.label == "positive").astype(int))
+    numbered = natadv.verify([{"text": "Fine."}], calibration=rows, target=lambda texts: [len(t) % 2 for t in texts])
+    assert numbered.summary["notes"][0].startswith("Judges: encoder.") and numbered.counts["calibration_rows"] == 160
+    with pytest.raises(natadv.InputError, match=r"judging\.descriptions"):
+        natadv.verify([{"text": "Fine."}, {"text": "Poor!!"}], target=lambda texts: [len(t) % 2 for t in texts])
+
+
 def test_verify_reuses_the_judge_that_generate_fitted(tiny_masked, monkeypatch):
-    options = {"target": by_keywords, "set": {"judging.encoder": tiny_masked}}
+    options = {"target": by_keywords, "judge": ["words", "tuned"], "set": {"judging.encoder": tiny_masked}}
     made = natadv.generate(REVIEWS, method="textfooler", count=4, **options)
     assert made.table.judged.notna().any()
     monkeypatch.setattr("natadv.verification.judges.tuned.tune", None)

@@ -14,6 +14,7 @@ from maplag.scorers.protocol import Fitted
 from natadv.data.candidates import Candidate
 from natadv.generators import GENERATORS
 from natadv.verification.judges import JUDGES
+from natadv.verification.judges.protocol import Judge
 
 
 @dataclass(frozen=True)
@@ -57,14 +58,13 @@ class DenialGenerator(Plain):
 
 
 @dataclass(frozen=True)
-class NegationJudge(Plain):
+class NegationJudge(Plain, Judge):
     labels: tuple = ()
-    learns = only_votes = False
 
     def fit(self, rows, labels, runtime):
         return NegationJudge(labels)
 
-    def probabilities(self, texts):
+    def probabilities(self, texts, predicted):
         return np.array(
             [[float((label == "negative") == (" not " in text)) for label in self.labels] for text in texts]
         )

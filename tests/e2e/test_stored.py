@@ -6,10 +6,11 @@ import shutil
 import openpyxl
 import pandas as pd
 import pytest
-from support import ESSAYS, JUNK, ROOT
+from support import ESSAYS, JUNK, REVIEWS, ROOT
 
 import maplag
 import natadv
+import natadv.config
 from advcommon import InputError
 from advcommon.config import FORMAT_VERSION, resolve
 from maplag.config import Config
@@ -55,6 +56,19 @@ def test_a_filled_in_workbook_imports_into_its_candidates(stored):
     now = natadv.review_import(stored / "verify/candidates.jsonl", workbooks=stored / "review.xlsx").table
     assert now.human.tolist() == before.requested.tolist()
     assert now[["id", "text", "predicted", "judged"]].equals(before[["id", "text", "predicted", "judged"]])
+
+
+def test_a_version_1_config_keeps_the_judges_that_it_had(tmp_path):
+    for version, judges in [(1, ("words", "tuned")), (2, ())]:
+        (tmp_path / "config.yaml").write_text(f"format_version: {version}\ndata: [a.csv]\njudging: {{floor: 0.98}}")
+        judging = resolve(natadv.config.Config, "natadv", {"config": tmp_path / "config.yaml"}).judging
+        assert (judging.text_judges, judging.floor) == (judges, 0.98)
+
+
+def test_a_stored_config_repeats_its_run(stored):
+    before = pd.DataFrame(lines(stored / "verify/candidates.jsonl"))
+    now = natadv.verify(before[["id", "text"]], calibration=REVIEWS, config=stored / "verify/config.yaml").table
+    assert now[["predicted", "confirmed"]].equals(before[["predicted", "confirmed"]])
 
 
 def test_a_later_version_of_each_format_is_refused(stored):

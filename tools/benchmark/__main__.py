@@ -2,6 +2,8 @@
 
 import contextlib
 import json
+import os
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -16,6 +18,7 @@ from benchmark import peers
 from benchmark.attribution import attribution
 from benchmark.failures import failures
 from benchmark.generation import generation
+from benchmark.judges import judges
 from benchmark.rewriting import cluster, new_threshold, rewriting
 from benchmark.scaling import classifier_commands, essay_commands
 from benchmark.timing import matrix_rates
@@ -32,6 +35,10 @@ CASES: dict[str, Callable[[Path], Iterator[Row]]] = {
     "cluster": partial(cluster, prompt="5", size=0.5),
     "failures-dynahate": partial(failures, preset="dynahate", count=900, attacked=100, held_out=1500),
     "failures-anli": partial(failures, preset="anli", count=600, attacked=80, held_out=1000),
+    **{
+        f"judges-{case}": partial(judges, case=case)
+        for case in ("banking77", "sms", "yelp", "sst", "anli", "snli", "dynahate")
+    },
     "essay-commands": essay_commands,
     "classifier-commands": classifier_commands,
     "threshold": partial(new_threshold, prompt="5", size=0.1),
@@ -48,17 +55,18 @@ CASES: dict[str, Callable[[Path], Iterator[Row]]] = {
 @click.argument("cases", nargs=-1, type=click.Choice(list(CASES)))
 def main(data: Path, out: Path, cases: tuple[str, ...]) -> None:
     """Run the named cases, or all. Each row is saved as it arrives, in place of its case's earlier rows."""
-    peers.install()
+    # Timed commands run in another folder, and must still find our function targets.
+    os.environ["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
     results = json.loads(out.read_bytes()) if out.exists() else {}
     machine = {
         "cpu": torch.cpu.get_capabilities().get("cpu_name"),
         "threads": torch.get_num_threads(),
         "gpu": torch.cuda.is_available(),
     }
-    results["machine"] = machine | {"gflops": {name: round(rate) for name, rate in matrix_rates().items()}}
-    click.echo(results["machine"])
+    machine["gflops"] = {name: round(rate) for name, rate in matrix_rates().items()}
+    click.echo(machine)
     for name in cases or CASES:
-        results[name] = []
+        results[name], results.setdefault("machines", {})[name] = [], machine
         with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
             for row in CASES[name](data):
                 row |= {"ratio": row["theirs"] / row["ours"]} if "theirs" in row else {}

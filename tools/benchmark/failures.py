@@ -29,6 +29,7 @@ def failures(data: Path, preset: str, count: int, attacked: int, held_out: int) 
     A judge that is already fitted is reused.
     """
     given: dict[str, Any] = {"config": preset, "data": [str(data / file) for file in FILES[preset]]}
+    given["judge"] = ["words", "tuned"] if preset == "dynahate" else list(Config().judging.pair_judges)
     with cold_cache(but=("judge", "word-judge")):
         seconds, peak = command("natadv", "generate", given | {"count": 150, "out": "first"})
         first = json.loads(Path("first/summary.json").read_bytes())

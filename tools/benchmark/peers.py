@@ -31,6 +31,7 @@ def install() -> None:
 
 def ask(peer: str, request: dict[str, Any]) -> dict[str, Any]:
     """Run one function of `peer_worker.py`."""
+    install()
     environment = os.environ | {"TA_CACHE_DIR": str(HOME / "cache"), "NLTK_DATA": str(HOME / "nltk"), "PYTHONPATH": ""}
     command = [str(HOME / "bin/python"), "-P", str(Path(__file__).with_name("peer_worker.py")), peer]
     done = subprocess.run(

@@ -12,7 +12,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from advcommon.errors import InputError, suggest
 
 Format = Literal["jsonl", "csv", "tsv", "xlsx", "parquet"]
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda v: v if isinstance(v, list | tuple) else [v])]
 """A list of names, where one name may stand alone."""
 
@@ -79,6 +79,11 @@ class Shared(Settings):
     text_column: str | None = Field(None, description="Column of texts")
     split_column: str | None = Field(None, description="Column that says train, dev or test")
 
+    @staticmethod
+    def implied_by(version: int) -> dict[str, Any]:
+        """Return the settings that a file of this format version means, though it had no names for them."""
+        return {}
+
 
 GroupColumns = Annotated[Names, Field(description="Columns whose values name subgroups")]
 
@@ -114,7 +119,7 @@ def locate(package: str, name: str) -> Path:
     return known.get(name, Path(name))
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
+def read_yaml(path: Path, kind: type[Shared] = Shared) -> dict[str, Any]:
     try:
         content = yaml.safe_load(path.read_bytes())
     except (OSError, yaml.YAMLError, RecursionError) as error:
@@ -122,8 +127,8 @@ def read_yaml(path: Path) -> dict[str, Any]:
     if not isinstance(content or {}, dict):
         raise InputError(f"{path} must hold settings as 'name: value' lines.")
     content = content or {}
-    check_version(content.pop("format_version", FORMAT_VERSION), path)
-    return content
+    check_version(version := content.pop("format_version", FORMAT_VERSION), path)
+    return _merge(kind.implied_by(version), content)
 
 
 def check_version(version: object, source: object) -> None:
@@ -137,7 +142,7 @@ def resolve(kind: type[Config], package: str, options: Mapping[str, Any]) -> Con
     """Merge the layers of settings. With no data in any of them, the `sample` preset goes underneath."""
     flags = {key: _plain(value) for key, value in options.items() if value is not None and value != ()}
     names = flags.pop("config", [])
-    layers = [read_yaml(locate(package, name)) for name in ([names] if isinstance(names, str) else names)]
+    layers = [read_yaml(locate(package, name), kind) for name in ([names] if isinstance(names, str) else names)]
     layers += [_nest(key, value) for key, value in _assignments(flags.pop("set", {}))]
     layers += [_nest(key, value) for key, value in flags.items()]
     if not any(layer.get("data") for layer in layers):

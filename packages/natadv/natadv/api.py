@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Unpack
 
 from advcommon import runs
+from advcommon.chat import CHAT
 from advcommon.config import Options, resolve, split_assignment
 from advcommon.errors import GateFailed, InputError
 from advcommon.models.references import Model, ModelRef, find_model, model_name
@@ -38,7 +39,7 @@ def explain(
     if config.attribution == "ig":
         require_gradients(config.target, "--attribution ig")
     target = _target(config, dataset)
-    uses = (*TARGET, "attribution", "explain")
+    uses = _uses(config, "attribution", "explain")
     with runs.start("natadv explain", config, uses, dataset.tables, {"target": target}, dataset.notes) as run:
         from natadv.pipelines import explain
 
@@ -64,9 +65,9 @@ def generate(
     from natadv.pipelines import generate
     from natadv.verification.verifier import VerifyingPlan
 
-    plan = VerifyingPlan.from_config(dataset, target, config)
+    plan = VerifyingPlan.from_config(dataset, target, config, generated=True)
     models = {"target": target} | models_of(plan) | models_of(generator, "generator")
-    uses = (*TARGET, "count", "method", *plan.uses, *generator.uses)
+    uses = _uses(config, "count", "method", *plan.uses, *generator.uses)
     with runs.start("natadv generate", config, uses, dataset.tables, models, dataset.notes) as run:
         generate.generate(run, dataset, target, generator, plan, config)
     return run.result
@@ -79,20 +80,25 @@ def verify(
     judge: Model | Sequence[Model] | None = None,
     **options: Unpack[TaskOptions],
 ) -> Result:
-    """Confirm or reject candidates from any source, with a judge calibrated on labelled rows."""
+    """Find the failures among texts from any source. `calibration` rows, if any, fit and measure the judges."""
     config, given = _settings({**options, "judge": judge}, data=data, calibration=calibration)
-    if given["data"] and not given["calibration"]:
-        raise InputError("verify needs labelled rows to calibrate its judge on. Pass --calibration FILE.")
     candidates = _load_ours(given["data"], config, labelled=False)
-    labelled = load_dataset(given["calibration"], config)
-    check_same_kind((dataset.source, dataset.examples) for dataset in (candidates, labelled))
-    target = _target(config, labelled)
+    labelled = load_dataset(given["calibration"], config) if given["calibration"] or not given["data"] else None
+    datasets = [candidates, labelled] if labelled else [candidates]
+    check_same_kind((dataset.source, dataset.examples) for dataset in datasets)
+    target = _target(config, datasets[-1])
     from natadv.pipelines import verify
     from natadv.verification.verifier import VerifyingPlan
 
-    plan = VerifyingPlan.from_config(labelled, target, config)
-    tables, notes = candidates.tables + labelled.tables, candidates.notes + labelled.notes
-    models, uses = {"target": target} | models_of(plan), (*TARGET, "calibration", *plan.uses)
+    generated = any(
+        (example.row or {}).get("source_id") and "keys" in (example.row or {}) for example in candidates.examples
+    )
+    plan = VerifyingPlan.from_config(datasets[-1], target, config, generated)
+    tables, notes = (
+        [t for dataset in datasets for t in dataset.tables],
+        [n for dataset in datasets for n in dataset.notes],
+    )
+    models, uses = {"target": target} | models_of(plan), _uses(config, "calibration", *plan.uses)
     with runs.start("natadv verify", config, uses, tables, models, notes) as run:
         verify.verify(run, candidates, labelled, target, plan, config)
     return run.result
@@ -110,7 +116,7 @@ def evaluate(
     dataset = _load_ours(given["data"], config)
     groups = [columns.named(dataset.tables[0], name, "--group-column") for name in config.group_column]
     groups = list(dict.fromkeys(groups)) or [name for name in SUITE_GROUPS if name in dataset.tables[0].columns]
-    target, uses = _target(config, dataset), (*TARGET, "fail_under", "group_column")
+    target, uses = _target(config, dataset), _uses(config, "fail_under", "group_column")
     with runs.start("natadv evaluate", config, uses, dataset.tables, {"target": target}, dataset.notes) as run:
         from natadv.pipelines import evaluate
 
@@ -138,7 +144,7 @@ def harden(data: Data = None, *, replay: Data = None, test: Data = None, **optio
     tables = [t for dataset in datasets for t in dataset.tables]
     notes = [n for dataset in datasets for n in dataset.notes]
     with runs.start(
-        "natadv harden", config, (*TARGET, "replay", "test", "hardening"), tables, {"target": target}, notes
+        "natadv harden", config, _uses(config, "replay", "test", "hardening"), tables, {"target": target}, notes
     ) as run:
         from natadv.pipelines import harden
 
@@ -189,6 +195,12 @@ def _settings(options: dict[str, Any], **inputs: Data) -> tuple[Config, dict[str
         )
     config = resolve(Config, "natadv", options | {"label_map": {str(k): str(v) for k, v in pairs.items()}})
     return config, {name: found or getattr(config, name) for name, found in given.items()}
+
+
+def _uses(config: Config, *more: str) -> tuple[str, ...]:
+    """Return the settings that a command reads. A chat model adds its own, and the labels' descriptions."""
+    chats = any(str(name).startswith(CHAT) for name in (config.target, *config.judge, *config.judging.text_judges))
+    return (*TARGET, *more, *(("chat", "judging") if chats else ()))
 
 
 def _load_ours(found: Sequence[Any], config: Config, labelled: bool = True) -> Dataset:

@@ -7,6 +7,7 @@ import click
 import natadv
 from advcommon.cli import column_option, example, group_option, program, shared_options, stack
 from natadv.generators import GENERATORS
+from natadv.verification.judges import JUDGES
 
 main = program(
     "natadv", "Find natural text that a classifier gets wrong, confirm it, and fix the model.", "natadv generate"
@@ -14,13 +15,19 @@ main = program(
 
 table_options = stack(shared_options, column_option("pair", "hypotheses"), column_option("label", "labels"))
 task_options = stack(
-    click.option("--target", metavar="MODEL", help="The model under test: hub name, folder or python:module:function."),
+    click.option(
+        "--target",
+        metavar="MODEL",
+        help="The model under test: hub name, folder, python:module:function or chat:MODEL@URL.",
+    ),
     click.option(
         "--label-map", multiple=True, metavar="DATA=MODEL", help="Match a data label to a model's; repeatable."
     ),
     table_options,
 )
-judge_option = click.option("--judge", multiple=True, metavar="MODEL", help="Repeatable. [NLI models, or one fitted]")
+judge_option = click.option(
+    "--judge", multiple=True, metavar="MODEL", help=f"A model, or {', '.join(JUDGES)}; repeatable. [the best]"
+)
 attribution_option = click.option("--attribution", type=click.Choice(["ig", "lime"]), help="[ig; lime for a function]")
 
 
@@ -47,12 +54,12 @@ def generate(**options: Any) -> None:
     natadv.generate(**options)
 
 
-@main.command(epilog=example("natadv verify --data texts.csv --calibration labelled.csv --target ./my-model"))
-@files_option("--calibration", "Labelled rows that fit and calibrate the judge")
+@main.command(epilog=example("natadv verify --data logs.csv --target ./my-model"))
+@files_option("--calibration", "Optional labelled rows that fit and measure the judges")
 @judge_option
 @task_options
 def verify(**options: Any) -> None:
-    """Confirm or reject candidates from any source."""
+    """Find the failures among texts from any source, with or without labels."""
     natadv.verify(**options)
 
 

@@ -1,10 +1,10 @@
 """Every setting of `natadv`."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
-from advcommon.config import Attribution, Filter, GroupColumns, Names, Settings, Shared, Training
+from advcommon.config import Attribution, Chat, Filter, GroupColumns, Names, Settings, Shared, Training
 
 
 class Probe(Settings):
@@ -39,6 +39,9 @@ class Decoding(Settings):
 
 
 class Checks(Settings):
+    all_texts: bool = Field(
+        False, description="Check form, fluency and copying on real texts too, not only generated ones"
+    )
     fluency_model: str = Field("distilbert/distilgpt2", description="Language model behind the naturalness proxy")
     natural: float = Field(0.9, gt=0, le=1, description="A text must be as fluent as this share of real rows")
     overlap: float = Field(
@@ -48,25 +51,44 @@ class Checks(Settings):
 
 class Judging(Settings):
     precision: float = Field(0.9, gt=0, lt=1, description="Share of confirmed failures that must be real")
-    floor: float = Field(0.98, ge=0, lt=1, description="Least threshold, as generated text is harder than real rows")
+    floor: float | None = Field(None, ge=0, lt=1, description="Least threshold; empty means the judges' own")
     threshold: float | None = Field(None, ge=0, le=1, description="A fixed confidence instead of calibration")
+    minutes: float | None = Field(
+        None, gt=0, description="Time budget for the default judges; empty means 2, rising to 5 for 7,500 rows"
+    )
     rows: int = Field(3000, ge=1, description="Most calibration rows")
     label_map: dict[str, str] = Field({}, description="Data label to judge's label")
+    descriptions: dict[str, str] = Field(
+        {}, description="What each label means, as a phrase or a whole sentence, for zero-shot and chat models"
+    )
+    text_judges: Names = Field(
+        (), description="The default judges of all but NLI pairs; empty means those that measure best"
+    )
     pair_judges: Names = Field(
         ("MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"),
-        description="The default judges of NLI pairs",
+        description="The `nli` judge's models, the quickest first",
     )
-    template: str = Field("This text is {label}.", description="The hypothesis, when an NLI model judges single texts")
-    encoder: str = Field("distilbert/distilroberta-base", description="The encoder that a fitted judge starts from")
-    words: int = Field(800_000, ge=1, description="Most words, over all epochs, that a fitted judge trains on")
+    short_pair_judge: str | None = Field(
+        "cross-encoder/nli-deberta-v3-large",
+        description="Must agree with them where the premise is short; empty asks them alone",
+    )
+    zero_shot: Names = Field(
+        ("MoritzLaurer/deberta-v3-base-zeroshot-v2.0", "MoritzLaurer/deberta-v3-large-zeroshot-v2.0"),
+        min_length=1,
+        max_length=2,
+        description="The `zero-shot` judge's NLI models: one that screens, and one that decides",
+    )
+    template: str | None = Field(
+        None, description="A zero-shot hypothesis, with `{label}`; empty means one that suits the labels' names"
+    )
+    sentence_encoder: str = Field(
+        "sentence-transformers/all-mpnet-base-v2", description="The `encoder` judge's frozen model"
+    )
+    encoder: str = Field("distilbert/distilroberta-base", description="The model that the `tuned` judge starts from")
+    words: int = Field(800_000, ge=1, description="Most words, over all epochs, that the `tuned` judge trains on")
     training: Training = Training(epochs=4, learning_rate=8e-5, batch_size=32)
     use_filter: bool = Field(False, description="Also require the class-conditioned MLM to favour the judged label")
     filter: Filter = Filter()
-
-    @property
-    def least(self) -> float:
-        """No verdict under this confidence can confirm a failure."""
-        return self.floor if self.threshold is None else self.threshold
 
 
 class Attack(Settings):
@@ -90,7 +112,7 @@ class Hardening(Settings):
 
 
 class Review(Settings):
-    rows: int | None = Field(None, ge=1, description="Export a random sample of this size; empty means all")
+    rows: int | None = Field(None, ge=1, description="Export this many, suspects first; empty means all")
     any_label: str | None = Field(None, description="A label that wins if any reviewer gives it; else the majority")
 
 
@@ -102,7 +124,7 @@ class Config(Shared):
     files: str | None = Field(None, description="The pattern of files to read when --data is a folder")
     target: str | None = Field(None, description="The model under test")
     label_map: dict[str, str] = Field({}, description="Data label to target's label")
-    judge: Names = Field((), description="Judges, which must all agree; none means the default for the task")
+    judge: Names = Field((), description="Judges or models, which must all agree; none means the default")
     harmless_label: str | None = Field(None, description="The label of harmless text; found from the names if empty")
     attribution: Literal["ig", "lime"] | None = Field(None, description="Empty means IG, or LIME for a function")
     method: str = Field("natadv", description="How candidates are made")
@@ -124,3 +146,12 @@ class Config(Shared):
     attack: Attack = Attack()
     hardening: Hardening = Hardening()
     review: Review = Review()
+    chat: Chat = Chat()
+
+    @staticmethod
+    def implied_by(version: int) -> dict[str, Any]:
+        return (
+            {"judging": {"text_judges": ["words", "tuned"], "short_pair_judge": None}, "checks": {"all_texts": True}}
+            if version == 1
+            else {}
+        )

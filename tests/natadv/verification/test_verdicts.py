@@ -5,21 +5,63 @@ import pytest
 
 from advcommon.models.references import find_model
 from advcommon.models.runtime import Runtime
-from natadv.config import Config, Judging
+from natadv.config import Config
 from natadv.data.datasets import load_dataset
 from natadv.verification import checks
-from natadv.verification.calibration import Verdict, calibrate, verdicts
-from natadv.verification.judges.named import NamedJudge
+from natadv.verification.calibration import Checked, calibrate
+from natadv.verification.verdicts import Verdict, verdicts
 
 
-def test_each_direction_gets_its_own_threshold_or_none():
-    rows = [("a", Verdict("b", 0.99), "b")] * 40 + [("a", Verdict("b", 0.92), gold) for gold in "ab" * 20]
-    rows += [("b", Verdict("a", 0.99), gold) for gold in "aab" * 20] + [("a", Verdict("a", 0.99), "a")] * 500
-    predicted, judged, gold = zip(*rows, strict=True)
-    found = calibrate(judged, predicted, gold, "ab", Judging(floor=0.9))
-    assert (found["a", "b"].threshold, found["a", "b"].rows, found["b", "a"].threshold) == (0.99, 40, None)
-    assert calibrate(judged, predicted, gold, "ab", Judging(precision=0.6, floor=0.9))["a", "b"].threshold == 0.92
-    assert calibrate(judged[:3], predicted[:3], gold[:3], "ab", Judging())["a", "b"].threshold is None
+def checked(*groups):
+    """Each group is (count, gold, the target's label, the judges', their confidence)."""
+    return [Checked(gold, said, Verdict(judged, sure)) for n, gold, said, judged, sure in groups for _ in range(n)]
+
+
+def trust(*groups, precision=0.9, may_be_memorised=True):
+    return calibrate(checked(*groups), precision, 0.5, 0.9, may_be_memorised)
+
+
+def test_the_threshold_is_the_lowest_that_shows_the_precision():
+    groups = [(40, "b", "a", "b", 0.8), (20, "b", "a", "b", 0.6), (20, "a", "a", "b", 0.6), (500, "a", "a", "a", 1)]
+    assert (trust(*groups).basis, trust(*groups).shared, len(trust(*groups).confirmed)) == ("measured", 0.8, 40)
+    assert trust(*groups, precision=0.6).shared == 0.6
+
+
+def test_directions_share_their_evidence_unless_their_own_says_otherwise():
+    scattered = [(1, f"b{n}", f"a{n}", f"b{n}", 0.7) for n in range(90)]
+    found = trust(*scattered, (4, "x", "x", "y", 0.99), (200, "q", "p", "q", 0.95), (100, "p", "p", "q", 0.75))
+    assert [found.threshold(key) for key in [("new", "unseen"), ("x", "y"), ("p", "q")]] == [0.7, None, 0.95]
+
+
+@pytest.mark.parametrize(
+    ("groups", "basis", "threshold"),
+    [
+        ([], "no rows", 0.9),
+        ([(3, "b", "a", "b", 0.95), (50, "a", "a", "a", 1)], "few rows", 0.9),
+        ([(3, "b", "a", "b", 0.95), (4, "a", "a", "b", 0.95), (50, "a", "a", "a", 1)], "too poor", None),
+        ([(34, "b", "a", "b", 0.95), (6, "a", "a", "b", 0.95)], "too poor", None),
+        ([(5, "a", "a", "b", 0.95), (995, "a", "a", "a", 1)], "memorised", 0.9),
+        ([(100, "a", "a", "b", 0.95), (900, "a", "a", "a", 1)], "too poor", None),
+    ],
+)
+def test_what_is_believed_when_precision_cannot_be_shown(groups, basis, threshold):
+    assert (trust(*groups).basis, trust(*groups).threshold(("a", "b"))) == (basis, threshold)
+
+
+def test_marked_dev_rows_are_never_taken_as_memorised():
+    assert trust((5, "a", "a", "b", 0.95), (995, "a", "a", "a", 1), may_be_memorised=False).basis == "too poor"
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_measured_threshold_holds_on_fresh_rows(seed):
+    random = np.random.default_rng(seed)
+
+    def disputes(count):
+        sure = random.uniform(0.5, 1, count)
+        return [Checked("ab"[int(random.random() < p)], "a", Verdict("b", p)) for p in sure]
+
+    threshold = calibrate(disputes(1500), 0.9, 0.5, 0.9, True).threshold(("a", "b"))
+    assert 0.89 < np.mean([row.right for row in disputes(20_000) if row.verdict.confidence >= threshold]) < 0.95
 
 
 def test_judges_must_agree_and_later_ones_see_only_disputes():
@@ -28,7 +70,7 @@ def test_judges_must_agree_and_later_ones_see_only_disputes():
     def judge(table):
         return SimpleNamespace(
             only_votes=False,
-            probabilities=lambda texts: asked.append(texts) or np.array([table[text] for text in texts]),
+            probabilities=lambda texts, _: asked.append(texts) or np.array([table[text] for text in texts]),
         )
 
     first = judge({"w": [0.9, 0.1, 0], "x": [0.2, 0.8, 0], "y": [0.2, 0.8, 0], "z": [0, 1, 0]})
@@ -43,15 +85,6 @@ def test_judges_must_agree_and_later_ones_see_only_disputes():
     assert verdicts([first, second], "xz", "aa", "abc", 0.9)[0] == Verdict("b", 0.8) and asked[3] == ["z"]
     first.only_votes = True
     assert verdicts([first, second], "x", "a", "abc", 0.9) == [Verdict("b", 0.95)]
-
-
-def test_a_zero_shot_judge_can_pass_the_floor_but_not_on_a_text_that_entails_nothing():
-    entailed = np.array([[0.995], [0.001], [0.01], [0.0]])
-    model = SimpleNamespace(labels=("entailment",), cached_probabilities=lambda pairs: entailed)
-    sure, unsure = (
-        NamedJudge(None, Judging(), model, hypotheses=("good", "bad")).probabilities(["plain", "vague"]).max(1)
-    )
-    assert sure > 0.99 > Judging().floor and unsure < 0.7
 
 
 def test_a_garbled_word_of_many_tokens_is_not_fluent():

@@ -61,5 +61,6 @@ class Passages(Block):
 
 def confusion(title: str, gold: Sequence[str], predicted: Sequence[str], labels: Sequence[str]) -> Grid:
     counts = Counter(zip(gold, predicted, strict=True))
+    labels = list(dict.fromkeys([*labels, *predicted]))
     rows = [{"true ↓  predicted →": truth} | {label: counts[truth, label] for label in labels} for truth in labels]
     return Grid(title, rows, shade=True)

@@ -48,8 +48,23 @@ def by_people(candidate: Candidate) -> Candidate:
     return replace(candidate, confirmed=not rejection, rejection=rejection)
 
 
+def suspect_ranks(candidates: Sequence[Candidate]) -> list[int | None]:
+    """Return each candidate's rank, from 1, among the open ones that a judge says the target gets wrong, or None."""
+    suspects = [
+        index
+        for index, c in enumerate(candidates)
+        if not (c.confirmed or c.human)
+        and c.judged not in (None, c.predicted)
+        and c.rejection != "people find it unnatural"
+    ]
+    ranked = sorted(suspects, key=lambda index: -(candidates[index].judge_confidence or 0))
+    ranks = {index: rank for rank, index in enumerate(ranked, 1)}
+    return [ranks.get(index) for index in range(len(candidates))]
+
+
 def write_candidates(run: Run, candidates: Sequence[Candidate]) -> None:
-    run.table("candidates", [candidate.row() for candidate in candidates], COLUMNS)
+    rows = [c.row() | {"suspect": rank} for c, rank in zip(candidates, suspect_ranks(candidates), strict=True)]
+    run.table("candidates", rows, (*COLUMNS, "suspect"))
     run.table("failures", [c.row() | {"label": c.label} for c in candidates if c.confirmed], (*COLUMNS, "label"))
 
 
@@ -62,11 +77,12 @@ def read_candidates(dataset: Dataset) -> list[Candidate]:
             for name in ("source_id", "requested", "predicted", "judged", "human", "confirmed", "rejection")
         )
         keys, confidence = nested(table, "keys"), columns.numbers(table, "judge_confidence")
-        ours = {columns.fold(name) for name in (*COLUMNS, "label")}
+        ours = {columns.fold(name) for name in (*COLUMNS, "label", "suspect")}
         others = {  # a user's `Text` beside our `text` would make the file ambiguous
             f"input_{name}" if columns.fold(name) in ours else name: columns.typed(table, name)
             for name in table.columns
-            if name not in (*COLUMNS, "label") and not (columns.fold(name) in ours and name in table.roles.values())
+            if name not in (*COLUMNS, "label", "suspect")
+            and not (columns.fold(name) in ours and name in table.roles.values())
         }
         for index, example in zip(range(len(table.rows)), examples, strict=False):
             candidates.append(

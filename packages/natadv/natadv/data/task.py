@@ -1,9 +1,11 @@
 """The target, matched to the data's labels."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from advcommon.errors import InputError, suggest
+from advcommon.models.chat_classifier import ChatClassifier
 from advcommon.models.classifier import Classifier
 from advcommon.models.labels import fold_label, match_labels
 from advcommon.models.references import ModelRef
@@ -18,18 +20,38 @@ REVERSED_NLI = {"contradiction": "entailment", "entailment": "contradiction", "n
 def open_target(run: Run, ref: ModelRef, dataset: Dataset, config: Config) -> tuple[Classifier, list[Example]]:
     """The target, and the labelled examples with their labels in its terms."""
     labels = [example.label for example in dataset.examples]
-    runtime = Runtime()
-    if not ref.is_function:
-        from advcommon.models.device import choose_runtime  # imports torch
-
-        runtime = choose_runtime(config)
-    target, classes = match_labels(ref, runtime, dataset.texts, labels, config.label_map)
+    if ref.is_chat:
+        target, classes = _chat_target(ref, labels, config)
+    else:
+        target, classes = match_labels(ref, _runtime(ref, config), dataset.texts, labels, config.label_map)
     note_truncation(run, target, dataset)
     return target, [replace(example, label=classes[str(example.label)]) for example in dataset.labelled]
 
 
+def _runtime(ref: ModelRef, config: Config) -> Runtime:
+    if ref.is_function:
+        return Runtime()
+    from advcommon.models.device import choose_runtime  # imports torch
+
+    return choose_runtime(config)
+
+
+def _chat_target(ref: ModelRef, labels: Sequence[str | None], config: Config) -> tuple[Classifier, dict[str, str]]:
+    """Return a chat model that chooses among the data's labels, and any others that are mapped to or described."""
+    classes = {label: config.label_map.get(label, label) for label in labels if label is not None}
+    names = sorted({*classes.values(), *config.label_map.values(), *config.judging.descriptions})
+    if len(names) < 2:
+        raise InputError(
+            f"{ref.name} must be told the labels, and the data has {len(names)}. "
+            "Name each, as in --set judging.descriptions.LABEL='what it means'."
+        )
+    return ChatClassifier(
+        ref, Runtime(), tuple(names), settings=config.chat, descriptions=config.judging.descriptions
+    ), classes
+
+
 def require_gradients(target: str | None, needed_by: str) -> None:
-    if target and ModelRef(target, "").is_function:
+    if target and ModelRef(target, "").is_black_box:
         raise InputError(
             f"{needed_by} needs gradients, and {target} has none. "
             "Pass the model's folder as --target; a function works with LIME, TextFooler, verify and evaluate."

@@ -10,7 +10,7 @@ import numpy as np
 from advcommon.attribution.words import Explanation, places, words_at
 from advcommon.config import Attribution
 from advcommon.execution.shards import map_rows
-from advcommon.models.classifier import Classifier
+from advcommon.models.classifier import NO_LABEL, Classifier
 from advcommon.records import Text
 from natadv.data.examples import Example
 
@@ -30,7 +30,11 @@ def predictions(
     kept, asked = list[tuple[Example, str]](), 0
     while len(kept) < rows and (batch := examples[asked : asked + rows - len(kept)]):
         predicted = target.predict([example.text for example in batch])
-        kept += [(e, label) for e, label in zip(batch, predicted, strict=True) if mistakes or label == e.label]
+        kept += [
+            (e, label)
+            for e, label in zip(batch, predicted, strict=True)
+            if label == e.label or (mistakes and label != NO_LABEL)
+        ]
         asked += len(batch)
     return kept, asked
 

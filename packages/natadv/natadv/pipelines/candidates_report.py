@@ -1,19 +1,16 @@
 """Figures and report blocks that several commands share."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from advcommon.attribution.words import sides
-from advcommon.errors import listing
-from advcommon.metrics import wilson
 from advcommon.records import Text
-from advcommon.report.blocks import Bars, Block, Grid, Passage, Passages, Piece
+from advcommon.report.blocks import Bars, Block, Passage, Passages, Piece
 from advcommon.runs import Run
-from natadv.data.candidates import Candidate, write_candidates
+from natadv.data.candidates import Candidate, suspect_ranks, write_candidates
 from natadv.evaluation.patterns import patterns
-from natadv.verification.calibration import Direction
 
-SHOWN = 2000
+SHOWN, SUSPECTS_SHOWN = 2000, 200
 HIDDEN = "Texts may be abusive, so each stays hidden until clicked."
 
 
@@ -32,8 +29,8 @@ def failure_passages(title: str, ids: Sequence[str], texts: Sequence[Text], name
     )
 
 
-def report_candidates(run: Run, candidates: Sequence[Candidate], blocks: Sequence[Block]) -> None:
-    """Write both tables, the funnel's figures, and the report."""
+def report_candidates(run: Run, candidates: Sequence[Candidate], blocks: Sequence[Block], obstacle: str = "") -> None:
+    """Write both tables, the funnel's figures, and the report. `obstacle` says why no verdict could confirm."""
     write_candidates(run, candidates)
     failures = [candidate for candidate in candidates if candidate.confirmed]
     texts = [failure.text for failure in failures]
@@ -46,47 +43,43 @@ def report_candidates(run: Run, candidates: Sequence[Candidate], blocks: Sequenc
     largest = max(Counter(name for name in names if not name.endswith(": other")).values(), default=0)
     run.metrics["largest_pattern"] = largest / max(1, len(failures))
     funnel = {"candidates": len(candidates)} | {f"− {reason}": count for reason, count in rejections.most_common()}
+    ranked = sorted((rank, c) for rank, c in zip(suspect_ranks(candidates), candidates, strict=True) if rank)
+    suspects = [candidate for _, candidate in ranked]
+    run.counts["suspects"] = len(suspects)
+    finding = f"{len(failures):,} of {len(candidates):,} candidates ({run.metrics['yield']:.0%}) are confirmed failures"
+    finding += f", and {len(suspects):,} more are suspects." if suspects else "."
     run.report(
-        f"{len(failures):,} of {len(candidates):,} candidates ({run.metrics['yield']:.0%}) are confirmed failures.",
+        finding if failures else _nothing_confirmed(candidates, len(suspects), rejections, obstacle),
         [
             Bars("From candidates to confirmed failures", {"": funnel | {"= confirmed": len(failures)}}),
             *blocks,
             failure_passages("Confirmed failures, by pattern", [failure.id for failure in failures], texts, names),
+            _suspect_passages(suspects),
         ],
     )
 
 
-def calibration_grid(run: Run, directions: Iterable[Direction], candidates: Sequence[Candidate], fixed: bool) -> Grid:
-    """The judges' precision on the calibration rows. Generated text is harder, so it is an upper estimate."""
-    rows, used, unproven = [], [], []
-    disputed = Counter((c.predicted, c.judged) for c in candidates)
-    confirmed = Counter((c.predicted, c.judged) for c in candidates if c.confirmed)
-    for direction in directions:
-        key = direction.predicted, direction.judged
-        used += [direction] if direction.threshold is not None else []
-        if direction.rows or disputed[key]:
-            low, high = wilson(direction.right, direction.rows)
-            rows.append(
-                {"target says": direction.predicted, "judge says": direction.judged, "threshold": direction.threshold}
-                | {"rows": direction.rows, "right": direction.right, "95% low": low, "95% high": high}
-                | {"confirmed": confirmed[key]}
-            )
-        if direction.threshold is None and disputed[key]:
-            unproven.append(
-                f"{direction.judged} against the target's {direction.predicted} ({direction.right} of {direction.rows})"
-            )
-    if waiting := sum(candidate.rejection == "precision out of reach" for candidate in candidates):
-        run.note(
-            f"{waiting} candidates that the judge calls failures stay unconfirmed. On the calibration rows it was "
-            f"right too seldom to show `judging.precision` when it said {listing(unproven, 4)}. Add labelled rows, "
-            "name a stronger --judge, use `natadv review`, or take its word above a fixed `judging.threshold`."
+def _nothing_confirmed(candidates: Sequence[Candidate], suspects: int, rejections: Counter[str], obstacle: str) -> str:
+    """Return one sentence that says why, and one that says what to do next."""
+    reason, count = rejections.most_common(1)[0]
+    if suspects:
+        why = obstacle or "the judges doubt the target on some, but are not sure enough of any"
+        step = f"Read the {suspects:,} ranked suspects, or have people label them with natadv review export."
+    elif reason == "judge agrees with target":
+        why, step = "the judges contradict the target on none", "Try more texts, or a stronger --judge."
+    else:
+        why, step = f"{count:,} were rejected as '{reason}'", "Read those rows in the candidates table."
+    return f"None of the {len(candidates):,} candidates is a confirmed failure, because {why}. {step}"
+
+
+def _suspect_passages(suspects: Sequence[Candidate]) -> Passages:
+    passages = [
+        Passage(
+            f"{rank}. {c.id}: the target says {c.predicted}, the judges {c.judged} "
+            f"({c.judge_confidence or 0:.2f}; {c.rejection})",
+            [Piece("\n⇒ ".join(sides(c.text)))],
         )
-    right, total = sum(direction.right for direction in used), sum(direction.rows for direction in used)
-    run.metrics["judge_precision"] = right / total if total else float("nan")
-    run.metrics["judge_precision_low"], run.metrics["judge_precision_high"] = wilson(right, total)
-    if fixed:
-        run.note(
-            f"The judge's threshold is fixed, not calibrated. It is right on {right} of {total} labelled rows over it."
-        )
-    caption = "Measured on labelled rows where the judge contradicts the target. Generated text is harder to judge."
-    return Grid("How far the judge can be trusted", rows, caption=caption)
+        for rank, c in enumerate(suspects[:SUSPECTS_SHOWN], 1)
+    ]
+    caption = f"Not confirmed, so many are no failure. The {len(passages)} that the judges are surest of. {HIDDEN}"
+    return Passages("Suspects", {"": passages}, hidden=True, caption=caption)

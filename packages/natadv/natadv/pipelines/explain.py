@@ -1,5 +1,7 @@
 """`natadv explain`: the probing stage alone (section 3)."""
 
+from advcommon.errors import InputError
+from advcommon.models.classifier import NO_LABEL
 from advcommon.models.references import ModelRef
 from advcommon.runs import Run
 from natadv.config import Config
@@ -13,8 +15,12 @@ def explain(run: Run, dataset: Dataset, ref: ModelRef, config: Config) -> None:
     with run.stage("predict"):
         target, _ = open_target(run, ref, dataset, config)
         predicted = target.predict(dataset.texts)
+    answered = [index for index, label in enumerate(predicted) if label != NO_LABEL]
+    if not answered:
+        raise InputError(f"{ref.name} gave no text a label. Say what the labels are about with `chat.task`.")
+    examples, predicted = [dataset.examples[index] for index in answered], [predicted[index] for index in answered]
     with run.stage("attribute"):
         method = attribution_method(target, config.attribution)
-        probed = probe(dataset.examples, predicted, target, method, config.explain, config.seed)
+        probed = probe(examples, predicted, target, method, config.explain, config.seed)
     abusive = harmless_label(target.labels, config.harmless_label) is not None
     report_explanations(run, probed, target.labels, method, config.explain.both_texts, abusive)

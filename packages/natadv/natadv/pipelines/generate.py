@@ -9,7 +9,7 @@ from natadv.data.examples import Dataset
 from natadv.data.splits import partition
 from natadv.data.task import open_target
 from natadv.generators.protocol import Generator, Job
-from natadv.pipelines.candidates_report import calibration_grid, report_candidates
+from natadv.pipelines.judges_report import announce_judges, report_verified
 from natadv.verification.verifier import VerifyingPlan
 
 
@@ -23,11 +23,11 @@ def generate(
             f"{dataset.source} leaves {len(parts.train)} rows to train on and {len(parts.test)} to start from. "
             "Pass more rows: thousands for good results."
         )
-    verifier = plan.fit(run, target, parts, runtime)
+    verifier = plan.fit(run, target, parts, dataset.texts[:1], choose_runtime(config, int8=True))
+    announce_judges(run, verifier.choice, config.judging.precision)
     run.counts["queries"] = 0
     candidates = generator.generate(Job(target, parts, config.count, verifier.verify, runtime, config.seed, run))
     run.counts["queries"] += len(candidates)
-    run.metrics["natural_proxy"] = sum(c.extra["fluent"] for c in candidates) / len(candidates)
+    run.metrics["natural_proxy"] = sum(bool(c.extra["fluent"]) for c in candidates) / len(candidates)
     run.metrics["differs_from_requested"] = sum(c.predicted != c.requested for c in candidates) / len(candidates)
-    trust = calibration_grid(run, verifier.directions.values(), candidates, config.judging.threshold is not None)
-    report_candidates(run, candidates, [trust])
+    report_verified(run, verifier.choice, candidates)

@@ -1,5 +1,6 @@
 """`natadv review`: blind human validation (4.2.1)."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -18,7 +19,7 @@ from advcommon.runs import Run
 from advcommon.tables import columns
 from advcommon.tables.write import write_workbook
 from natadv.config import Config
-from natadv.data.candidates import Candidate, by_people, read_candidates
+from natadv.data.candidates import Candidate, by_people, read_candidates, suspect_ranks
 from natadv.data.examples import Dataset
 from natadv.pipelines.candidates_report import report_candidates
 
@@ -27,16 +28,23 @@ ANSWERS = dict.fromkeys(["yes", "y", "true", "1"], True) | dict.fromkeys(["no", 
 
 
 def item_name(text: Text) -> str:
-    """Stands for a text in a workbook, with the format version. It says nothing of where the text came from."""
-    return f"v{FORMAT_VERSION}-{cache.digest(text)[:12]}"
+    """Return what stands for a text in a workbook, after the format version. It hides where the text came from."""
+    return cache.digest(text)[:12]
 
 
 def export(run: Run, given: Dataset, config: Config) -> None:
     candidates = read_candidates(given)
-    labels, texts = _labels(candidates, given), {candidate.text for candidate in candidates}
-    order = sorted(texts, key=lambda text: cache.digest(config.seed, text))[: config.review.rows]
+    labels, ranks = _labels(candidates, given), suspect_ranks(candidates)
+    # Suspects gain most from a person's word, then the confirmed ones. A reviewer cannot tell which is which.
+    wanted = sorted(
+        zip(candidates, ranks, strict=True),
+        key=lambda pair: (pair[1] or math.inf, not pair[0].confirmed, cache.digest(config.seed, pair[0].text)),
+    )
+    chosen = list(dict.fromkeys(candidate.text for candidate, _ in wanted))[: config.review.rows]
+    doubted = {candidate.text for candidate, rank in wanted if rank or candidate.confirmed}
+    order = sorted(chosen, key=lambda text: (text not in doubted, cache.digest(config.seed, text)))
     header = ["item", *(["premise", "hypothesis"] if given.pairs else ["text"]), "label", "natural"]
-    grid = [[item_name(text), *sides(text), None, None] for text in order]
+    grid = [[f"v{FORMAT_VERSION}-{item_name(text)}", *sides(text), None, None] for text in order]
     write_workbook(run.scratch / "review.xlsx", header, grid, {"label": labels, "natural": ["yes", "no"]})
     run.counts["texts"] = len(grid)
     asks = [
@@ -95,13 +103,15 @@ def _answers(workbooks: Sequence[Table], column: str, meanings: dict, known: set
         items, cells = (
             columns.names(table, columns.named(table, name, "review workbook")) for name in ("item", column)
         )
-        for index, (item, cell) in enumerate(zip(items, cells, strict=True)):
-            if version := re.match(r"v(\d+)-", item):
+        seen = set[str]()
+        for index, (name, cell) in enumerate(zip(items, cells, strict=True)):
+            if version := re.match(r"v(\d+)-", name):
                 check_version(int(version[1]), table.source)
-            if item not in known or items.index(item) < index:
+            if (item := name.partition("-")[2]) not in known or item in seen:
                 raise InputError(
-                    f"{table.where(index)}: item '{item[:30]}' is repeated, or not in --data. Pass the exported file."
+                    f"{table.where(index)}: item '{name[:30]}' is repeated, or not in --data. Pass the exported file."
                 )
+            seen.add(item)
             if cell and fold_label(cell) not in meanings:
                 raise InputError(f"{table.where(index)}: {column} cannot be '{cell[:30]}'. {suggest(cell, meanings)}")
             if cell:

@@ -1,31 +1,35 @@
-"""`natadv verify`: the last stage of `generate`, for candidates from any source."""
+"""`natadv verify`: find the failures among texts from any source, such as a model's production logs."""
 
 from dataclasses import replace
 
 from advcommon.errors import InputError, suggest
 from advcommon.models.device import choose_runtime
+from advcommon.models.functions import spread_sample
 from advcommon.models.labels import fold_label
 from advcommon.models.references import ModelRef
 from advcommon.runs import Run
 from natadv.config import Config
 from natadv.data.candidates import read_candidates
 from natadv.data.examples import Dataset
-from natadv.data.splits import Parts, partition, shuffled
+from natadv.data.splits import Parts, partition
 from natadv.data.task import note_truncation, open_target
-from natadv.pipelines.candidates_report import calibration_grid, report_candidates
+from natadv.pipelines.judges_report import announce_judges, report_verified
 from natadv.verification.verifier import VerifyingPlan
 
 LASTING = ("cut off", "unchanged", "people disagree", "people find it unnatural")
 """Rejections that verifying again cannot find or overturn."""
 
 
-def verify(run: Run, given: Dataset, calibration: Dataset, ref: ModelRef, plan: VerifyingPlan, config: Config) -> None:
-    target, examples = open_target(run, ref, calibration, config)
-    note_truncation(run, target, given)
+def verify(
+    run: Run, given: Dataset, calibration: Dataset | None, ref: ModelRef, plan: VerifyingPlan, config: Config
+) -> None:
+    # A candidate's own label is only what its author meant, so it must not shape the target's labels.
+    rows = calibration or replace(given, examples=[replace(example, label=None) for example in given.examples])
+    target, examples = open_target(run, ref, rows, config)
+    if calibration:
+        note_truncation(run, target, given)
     names = {fold_label(label): label for label in target.labels}
-    names |= {
-        fold_label(str(old.label)): str(new.label) for old, new in zip(calibration.labelled, examples, strict=True)
-    }
+    names |= {fold_label(str(old.label)): str(new.label) for old, new in zip(rows.labelled, examples, strict=True)}
     candidates = []
     for candidate in read_candidates(given):
         if candidate.human and fold_label(candidate.human) not in names:
@@ -38,13 +42,12 @@ def verify(run: Run, given: Dataset, calibration: Dataset, ref: ModelRef, plan: 
         stands = candidate.rejection in LASTING or (human and candidate.rejection == "duplicate")
         lasting = candidate.rejection if stands else None
         candidates.append(replace(candidate, human=human, requested=requested, rejection=lasting))
-    # A judge that is not fitted here needs no training rows, so all the unsplit rows can calibrate it.
-    learns = any(judge.learns for judge in plan.judges)
-    unsplit = not learns and not any(example.split for example in examples)
-    parts = Parts([], shuffled(examples, config.seed), []) if unsplit else partition(examples, config.seed)
-    if not parts.train and learns:
-        raise InputError(f"{calibration.source} has no train rows to fit a judge on. Add some, or pass --judge.")
-    verifier = plan.fit(run, target, parts, choose_runtime(config))
-    candidates = verifier.verify(candidates)
-    trust = calibration_grid(run, verifier.directions.values(), candidates, config.judging.threshold is not None)
-    report_candidates(run, candidates, [trust])
+    parts = partition(examples, config.seed)
+    # No row is needed to start from, so those that `generate` would set aside for that measure the judges too.
+    spare, marked = ([row for row in parts.test if (row.split == "test") == wanted] for wanted in (False, True))
+    parts = (
+        Parts(parts.train, parts.dev + spare, marked) if parts.train or parts.dev or spare else Parts([], marked, [])
+    )
+    verifier = plan.fit(run, target, parts, spread_sample(given.texts), choose_runtime(config, int8=True))
+    announce_judges(run, verifier.choice, config.judging.precision)
+    report_verified(run, verifier.choice, verifier.verify(candidates))

@@ -13,5 +13,6 @@ generator:  # slower than the default, and better at reading a long premise
   training: {epochs: 2, learning_rate: 6.0e-4}
 judging:
   rows: 3200
+  minutes: 20
 hardening:
   training: {learning_rate: 5.0e-6}

@@ -1,90 +1,116 @@
 """When to believe the judges.
 
-Their accuracy overall says little about their accuracy where they contradict the target, and only those rows
-count. So each direction of error gets its own threshold, chosen on labelled rows where the two disagree.
+Their accuracy overall says little about their accuracy where they contradict the target, and only those rows count.
+Directions of error share one threshold, as most have few such rows or none. One with many gets its own.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
 from advcommon.metrics import wilson
-from advcommon.records import Text
-from natadv.config import Judging
-from natadv.verification.judges.protocol import Judge
+from natadv.verification.verdicts import Verdict
 
 INTERVAL_LEVEL = 0.6
 """A threshold must reach the precision at the low end of this interval (80%, one-sided), not just on average."""
+CLEAR_LEVEL = 0.8
+"""Judges are clearly too poor when even the high end of this interval (90%, one-sided) is under the precision."""
+OWN_THRESHOLD_ROWS, ENOUGH_ROWS = 200, 30
+MEMORISED, SURE_ACCURACY = 0.02, 0.97
+"""A target with fewer errors than this has probably learnt the rows. Sure verdicts must then be this accurate."""
+Direction = tuple[str, str]
+"""The target's label, and the judges'."""
+Basis = Literal["measured", "fixed", "no rows", "few rows", "memorised", "too poor"]
 
 
 @dataclass(frozen=True)
-class Verdict:
-    label: str
-    confidence: float
+class Checked:
+    """A labelled row, with the target's label and the verdict of judges that did not learn from it."""
 
-
-@dataclass(frozen=True)
-class Direction:
-    """The target says `predicted` and the judges say `judged`.
-
-    Of the calibration rows at or over the threshold, `right` of `rows` bear the judges' label. With no threshold,
-    those counts are for the rows over the floor, and nothing in this direction is confirmed.
-    """
-
+    gold: str
     predicted: str
-    judged: str
-    threshold: float | None
-    rows: int
-    right: int
+    verdict: Verdict
+
+    @property
+    def direction(self) -> Direction:
+        return self.predicted, str(self.verdict.label)
+
+    @property
+    def disputed(self) -> bool:
+        return self.verdict.label not in (None, self.predicted)
+
+    @property
+    def right(self) -> bool:
+        return self.verdict.label == self.gold
 
 
-def verdicts(
-    judges: Sequence[Judge], texts: Sequence[Text], predicted: Sequence[str], labels: Sequence[str], floor: float
-) -> list[Verdict]:
-    """Ask each judge in turn, for as long as all contradict the target with one label, at `floor` or more.
+@dataclass(frozen=True)
+class Trust:
+    """The confidence from which a verdict confirms a failure, and what that rests on. None confirms nothing."""
 
-    A judge who sides with the target settles it. Otherwise the first verdict stands, at the least probability that
-    a judge gives it.
+    basis: Basis
+    rows: Sequence[Checked]
+    shared: float | None
+    own: dict[Direction, float | None] = field(default_factory=dict)
+
+    def threshold(self, direction: Direction) -> float | None:
+        return self.own.get(direction, self.shared)
+
+    @property
+    def confirmed(self) -> list[Checked]:
+        """The labelled rows that these thresholds would confirm as failures."""
+        limits = ((row, self.threshold(row.direction)) for row in self.rows if row.disputed)
+        return [row for row, limit in limits if limit is not None and row.verdict.confidence >= limit]
+
+
+def calibrate(rows: Sequence[Checked], precision: float, floor: float, default: float, may_be_memorised: bool) -> Trust:
+    """Return the lowest thresholds, from `floor` up, at which the judges reach the precision.
+
+    Where the rows cannot show that, and do not show the opposite, the threshold is `default`.
     """
-    found: dict[int, Verdict] = {}
-    open_rows, least = list(range(len(texts))), np.ones(len(texts))
-    for judge in judges:
-        answers = zip(
-            open_rows, judge.probabilities([texts[index] for index in open_rows]) if open_rows else [], strict=True
-        )
-        open_rows = []
-        for index, probabilities in answers:
-            own = labels[probabilities.argmax()]
-            if index not in found or own == predicted[index]:
-                found[index] = Verdict(own, float(probabilities.max()))
-            else:
-                label = found[index].label
-                found[index] = Verdict(label, float(min(least[index], probabilities[labels.index(label)])))
-            least[index] = 1 if judge.only_votes else found[index].confidence
-            if own == found[index].label != predicted[index] and least[index] >= floor:
-                open_rows.append(index)
-    return [found[index] for index in range(len(texts))]
+    if not rows:
+        return Trust("no rows", rows, default)
+    if may_be_memorised and np.mean([row.predicted != row.gold for row in rows]) < MEMORISED:
+        sure = [row for row in rows if row.verdict.confidence >= default]
+        poor = _clearly_under(sure, SURE_ACCURACY)
+        return Trust("too poor", rows, None) if poor else Trust("memorised", rows, default)
+    disputes = defaultdict[Direction, list[Checked]](list)
+    for row in rows:
+        if row.disputed and row.verdict.confidence >= floor:
+            disputes[row.direction].append(row)
+    own = {key: _threshold(found, precision) for key, found in disputes.items() if len(found) >= OWN_THRESHOLD_ROWS}
+    pooled = [row for key, found in disputes.items() if key not in own for row in found]
+    shared = _threshold(pooled, precision)
+    if unmeasured := shared is None and not own:
+        sure = [row for row in pooled if row.verdict.confidence >= default]
+        poor = len(sure) >= ENOUGH_ROWS and sum(row.right for row in sure) < precision * len(sure)
+        shared = None if poor or _clearly_under(sure, precision) else default
+    for key, found in disputes.items():  # the others' evidence cannot carry a direction that its own rows condemn
+        over = [row for row in found if shared is not None and row.verdict.confidence >= shared]
+        if key not in own and len(over) >= 3 and _clearly_under(over, precision):
+            own[key] = None
+    if shared is None and not any(own.values()):
+        return Trust("too poor", rows, None)
+    return Trust("few rows" if unmeasured else "measured", rows, shared, own)
 
 
-def calibrate(
-    judged: Sequence[Verdict], predicted: Sequence[str], gold: Sequence[str], labels: Sequence[str], settings: Judging
-) -> dict[tuple[str, str], Direction]:
-    """For each direction, the lowest threshold at which the judges reach the precision."""
-    directions = {}
-    for wrong, right in ((a, b) for a in labels for b in labels if a != b):
-        rows = [
-            (v.confidence, g == right)
-            for v, p, g in zip(judged, predicted, gold, strict=True)
-            if (p, v.label) == (wrong, right)
-        ]
-        rows = sorted((row for row in rows if row[0] > settings.least), key=lambda row: -row[0])
-        hits = np.cumsum([0, *(hit for _, hit in rows)]).tolist()
-        size, threshold = len(rows), settings.threshold
-        if threshold is None:
-            cuts = (n for n in range(size, 0, -1) if n == len(rows) or rows[n][0] < rows[n - 1][0])
-            likely = (n for n in cuts if hits[n] >= settings.precision * n)  # spares most of the intervals
-            if best := next((n for n in likely if wilson(hits[n], n, INTERVAL_LEVEL)[0] >= settings.precision), 0):
-                size, threshold = best, rows[best - 1][0]
-        directions[wrong, right] = Direction(wrong, right, threshold, size, hits[size])
-    return directions
+def _threshold(rows: Sequence[Checked], precision: float) -> float | None:
+    """Return the lowest confidence from which these disputes show the precision, or None."""
+    ranked = sorted(rows, key=lambda row: -row.verdict.confidence)
+    confidences, hits = [row.verdict.confidence for row in ranked], np.cumsum([row.right for row in ranked]).tolist()
+    for size in range(len(ranked), 0, -1):
+        whole = size == len(ranked) or confidences[size] < confidences[size - 1]  # equal confidences go together
+        if (
+            whole
+            and hits[size - 1] >= precision * size
+            and wilson(hits[size - 1], size, INTERVAL_LEVEL)[0] >= precision
+        ):
+            return confidences[size - 1]
+    return None
+
+
+def _clearly_under(rows: Sequence[Checked], share: float) -> bool:
+    return wilson(sum(row.right for row in rows), len(rows), CLEAR_LEVEL)[1] < share

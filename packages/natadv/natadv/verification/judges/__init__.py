@@ -10,6 +10,9 @@ if TYPE_CHECKING:
 JUDGES: "Registry[Judge]" = Registry(
     "--judge",
     {
+        "encoder": "natadv.verification.judges.encoder:EncoderJudge",
+        "zero-shot": "natadv.verification.judges.zero_shot:ZeroShotJudge",
+        "nli": "natadv.verification.judges.inference:InferenceJudge",
         "words": "natadv.verification.judges.words:WordJudge",
         "tuned": "natadv.verification.judges.tuned:TunedJudge",
     },

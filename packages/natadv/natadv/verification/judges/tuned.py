@@ -20,10 +20,11 @@ from advcommon.records import Text
 from natadv.config import Config
 from natadv.data.examples import Example, word_count
 from natadv.repair.tuning import tune
+from natadv.verification.judges.protocol import Judge
 
 
 @dataclass(frozen=True)
-class TunedJudge:
+class TunedJudge(Judge):
     """`words` is the most that it trains on, over all epochs."""
 
     encoder: ModelRef
@@ -31,20 +32,19 @@ class TunedJudge:
     training: Training
     seed: int
     model: Classifier | None = None
-    uses: ClassVar = ("judging",)
-    learns: ClassVar = True
-    only_votes: ClassVar = False
+    folds: ClassVar = 1
 
     @classmethod
     def from_config(cls, config: Config) -> Self:
         return cls(find_model(config.judging.encoder), config.judging.words, config.judging.training, config.seed)
 
     def fit(self, rows: Sequence[Example], labels: tuple[str, ...], runtime: Runtime) -> Self:
+        runtime = replace(runtime, int8=False)
         key = cache.digest(1, self, rows, labels, runtime)
         folder = cache.folder("judge", key, partial(self._tune, rows, labels, runtime))
         return replace(self, model=TransformerClassifier(folder_ref(folder), runtime, labels))
 
-    def probabilities(self, texts: Sequence[Text]) -> np.ndarray:
+    def probabilities(self, texts: Sequence[Text], predicted: Sequence[str | None]) -> np.ndarray:
         assert self.model
         return self.model.cached_probabilities(texts)
 

@@ -21,13 +21,13 @@ from advcommon.records import Text
 from natadv.config import Config
 from natadv.data.examples import Example
 from natadv.data.overlap import hashed_ngrams
+from natadv.verification.judges.protocol import Judge
 
 
 @dataclass(frozen=True)
-class WordJudge:
+class WordJudge(Judge):
     weights: Path | None = None
-    uses: ClassVar = ()
-    learns: ClassVar = True
+    folds: ClassVar = 1
     only_votes: ClassVar = True  # its probabilities are never high
 
     @classmethod
@@ -38,7 +38,7 @@ class WordJudge:
         folder = cache.folder("word-judge", cache.digest(1, rows, labels), partial(_fit_words, rows, labels))
         return replace(self, weights=folder / "words.safetensors")
 
-    def probabilities(self, texts: Sequence[Text]) -> np.ndarray:
+    def probabilities(self, texts: Sequence[Text], predicted: Sequence[str | None]) -> np.ndarray:
         fitted = load_file(str(self.weights))
         features = normalize(_word_counts(texts).multiply(fitted["idf"]).tocsr())
         return softmax(features @ fitted["weights"].T + fitted["biases"], axis=1)

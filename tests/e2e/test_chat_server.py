@@ -1,0 +1,30 @@
+"""A chat model as the target and as the judge, behind a real `transformers serve`."""
+
+import pytest
+from support import by_keywords, serving
+
+import natadv
+
+MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+ROWS = [
+    {"text": "What a wonderful hotel, we loved every minute!", "label": "positive"},
+    {"text": "Terrible service and a filthy room. Not good.", "label": "negative"},
+]
+SETTINGS = {"chat": {"votes": 2, "answer_tokens": 6, "concurrency": 1, "timeout": 300}}
+
+
+@pytest.fixture(scope="module")
+def model():
+    with serving("transformers", "serve", MODEL, "--dtype", "float32") as address:
+        yield f"chat:{MODEL}@{address}/v1"
+
+
+def test_as_the_target(model):
+    result = natadv.evaluate(ROWS, target=model, set=SETTINGS)
+    assert result.table.predicted.tolist() == ["positive", "negative"]
+    assert result.counts["chat.requests"] == 4 and result.counts["chat.tokens"] > 200
+
+
+def test_as_the_judge(model):
+    result = natadv.verify(ROWS, target=by_keywords, judge=model, set=SETTINGS)
+    assert result.table.judged.tolist() == ["positive", "negative"]
