@@ -1,4 +1,5 @@
 import pytest
+from support import SENTIMENT
 
 from advcommon import InputError
 from advcommon.config import presets, resolve
@@ -24,7 +25,7 @@ def test_a_label_that_looks_like_a_boolean_stays_text():
 
 
 def test_the_samples_models_are_never_used_on_a_users_data():
-    assert resolve(Config, "natadv", {}).judging.threshold == 0.9
+    assert resolve(Config, "natadv", {}).target == SENTIMENT
     assert resolve(Config, "natadv", {"data": "a.csv"}).target is None
 
 
@@ -49,7 +50,7 @@ def test_bad_settings_name_the_fix(options, message):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [("seed: !!python/name:os.getcwd", "plain YAML"), ("format_version: 2", "Upgrade"), ("- a", "name: value")],
+    [("seed: !!python/name:os.getcwd", "plain YAML"), ("format_version: 99", "Upgrade"), ("- a", "name: value")],
 )
 def test_unsafe_or_newer_files_are_refused(tmp_path, content, message):
     (file := tmp_path / "mine.yaml").write_text(content)

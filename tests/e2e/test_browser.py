@@ -42,8 +42,9 @@ def test_failures_are_hidden_until_clicked_and_can_be_searched(browser, verified
     page.goto((verified.folder / "report.html").as_uri())
     assert text not in page.inner_text("body")
     page.fill("input", text)
-    page.click("summary:visible")
-    assert text in page.inner_text("body") and page.locator("summary:visible").count() == 1
+    failures = page.locator("section", has_text="Confirmed failures, by pattern")
+    failures.locator("summary:visible").click()
+    assert text in page.inner_text("body") and failures.locator("summary:visible").count() == 1
 
 
 @needs_chromium

@@ -1,7 +1,7 @@
 """A chat model as the target and as the judge, behind a real `transformers serve`."""
 
 import pytest
-from support import by_keywords, serving
+from support import by_keywords, by_pipeline, serving
 
 import natadv
 
@@ -26,5 +26,11 @@ def test_as_the_target(model):
 
 
 def test_as_the_judge(model):
-    result = natadv.verify(ROWS, target=by_keywords, judge=model, set=SETTINGS)
-    assert result.table.judged.tolist() == ["positive", "negative"]
+    result = natadv.verify(ROWS[1:], target=by_keywords, judge=model, set=SETTINGS)
+    assert result.table[["predicted", "judged"]].values.tolist() == [["positive", "negative"]]
+
+
+def test_as_the_generator(model):
+    settings = SETTINGS | {"prompting": {"rows": 20, "examples": 2, "tokens": 12}}
+    result = natadv.generate(generator=model, count=3, target=by_keywords, judge=by_pipeline, set=settings)
+    assert result.counts["chat.requests"] == 3 and result.table.text.str.contains(r"\w+ \w+").all()

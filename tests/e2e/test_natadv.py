@@ -9,6 +9,15 @@ from transformers import pipeline
 import natadv
 from natadv.data.candidates import COLUMNS
 from natadv.generators.tuned import generator, relearning
+from natadv.pipelines import harden
+
+TUNED = {"generator": {"kind": "tuned", "training": {"epochs": 4, "batch_size": 8, "learning_rate": 2e-4}}}
+TUNED["judging.threshold"] = 0.5
+
+
+@pytest.fixture(scope="module")
+def tuned():
+    return natadv.generate(count=100, set=TUNED)
 
 
 def test_explain_finds_the_sentiment_words_by_both_methods(explained):
@@ -25,7 +34,7 @@ def test_explain_finds_the_sentiment_words_by_both_methods(explained):
 
 def test_generate_confirms_only_on_the_judges_word(generated):
     candidates = generated.table
-    assert tuple(candidates.columns[: len(COLUMNS)]) == COLUMNS and len(candidates) == 100
+    assert tuple(candidates.columns[: len(COLUMNS)]) == COLUMNS and len(candidates) == 150
     assert (candidates.confirmed == candidates.rejection.isna()).all()
     failures = candidates[candidates.confirmed]
     assert len(failures) >= 1
@@ -35,16 +44,16 @@ def test_generate_confirms_only_on_the_judges_word(generated):
     assert not candidates.text.str.contains(r"\[(?:attr|label|text)").any()
 
 
-def test_asking_for_more_does_not_train_again(generated, monkeypatch):
+def test_asking_for_more_does_not_train_again(tuned, monkeypatch):
     monkeypatch.setattr("natadv.generators.tuned.training.train", None)
-    assert len(natadv.generate(count=110).table) == 110
+    assert len(natadv.generate(count=110, set=TUNED).table) == 110
 
 
-def test_a_generator_relearns_from_its_confirmed_failures_alone(generated, monkeypatch):
+def test_a_generator_relearns_from_its_confirmed_failures_alone(tuned, monkeypatch):
     taught, fit = [], generator.fit_generator
     for module in (generator, relearning):
         monkeypatch.setattr(module, "fit_generator", lambda rows, *rest: taught.append(rows) or fit(rows, *rest))
-    table = natadv.generate(count=130, set={"relearn_after": 100}).table
+    table = natadv.generate(count=130, set=TUNED | {"relearn_after": 100}).table
     first, second = ({text for _, text in rows} for rows in taught)
     assert second - first == set(table[:100].query("confirmed").text) != set()
     assert table.id.tolist() == [f"c{number}" for number in range(1, 131)]
@@ -84,7 +93,7 @@ def test_judges_that_measure_too_poor_confirm_nothing_but_rank_suspects():
     assert "worse than required" in result.summary["finding"] and "review export" in result.summary["finding"]
     assert "Not good." in (result.folder / "report.html").read_text()
     book = natadv.review_export(result.folder / "candidates.jsonl", set={"review.rows": 1}).folder / "review.xlsx"
-    assert pd.read_excel(book).text.tolist() == ["Not good."]
+    assert pd.read_excel(book, engine="openpyxl").text.tolist() == ["Not good."]
     with pytest.raises(natadv.InputError, match="confirmed no failures"):
         natadv.evaluate(result.folder / "failures.jsonl", target=by_keywords)
 
@@ -113,7 +122,6 @@ def test_the_target_cannot_judge_itself_and_functions_have_no_gradients():
     for call in (
         lambda **o: natadv.explain(attribution="ig", **o),
         lambda **o: natadv.generate(method="hotflip", **o),
-        natadv.harden,
     ):
         with pytest.raises(natadv.InputError, match="needs gradients"):
             call(target=by_keywords)
@@ -176,6 +184,61 @@ def test_evaluate_gates_on_accuracy_and_reports_groups(tmp_path):
             "natadv", "evaluate", "--data", file, "--target", "python:support:by_keywords", "--fail-under", 0.6
         ).returncode
         == 1
+    )
+
+
+def test_a_paired_test_gates_on_the_baseline():
+    rows = [{"text": f"row {n}", "label": "ab"[n % 2], "half": n // 20} for n in range(40)]
+
+    def model(wrong, names="ab"):
+        return lambda texts: [
+            {names[(n + (n in wrong)) % 2]: 0.75, names[(n + 1 + (n in wrong)) % 2]: 0.25}
+            for n in (int(t.split()[1]) for t in texts)
+        ]
+
+    options = {"baseline": model({0}, "AB"), "fail_if_worse": True, "group_column": "half"}
+    noise = natadv.evaluate(rows, target=model({1, 2}), **options)
+    assert (noise.counts["fixed"], noise.counts["broken"], noise.metrics["p_worse"]) == (1, 2, 0.5)
+    assert noise.table.iloc[0].to_dict() == {
+        "id": "1",
+        "label": "a",
+        "predicted": "a",
+        "confidence": 0.75,
+        "baseline": "b",
+        "text": "row 0",
+    }
+    with pytest.raises(natadv.GateFailed, match="breaks 8") as missed:
+        natadv.evaluate(rows, target=model(set(range(30, 38))), **options)
+    assert missed.value.result.metrics["p_worse"] == pytest.approx(10 / 2**9)
+    assert missed.value.result.tables["by_half"][["group", "fixed", "broken"]].values.tolist() == [
+        ["1", 0, 8],
+        ["0", 1, 0],
+    ]
+
+
+def test_a_function_gets_the_rows_to_refit_on():
+    result = natadv.harden(
+        [{"text": "Not good.", "label": "negative"}], replay=REVIEWS, target=by_keywords, format="csv"
+    )
+    rows = pd.read_json(result.folder / "training.jsonl", lines=True)
+    assert rows.origin.tolist() == ["failure", *["replayed"] * 3] and rows.text[0] == "Not good."
+    assert not list(result.folder.glob("*.safetensors"))
+
+
+def test_the_control_is_the_same_tuning_without_the_failures(tiny_classifier, monkeypatch):
+    tuned_on, tune = [], harden.tune
+    monkeypatch.setattr(harden, "tune", lambda *given: tuned_on.append([row.text for row in given[2]]) or tune(*given))
+    failures = [{"text": f"Not good at all, {n} times.", "label": "negative"} for n in range(4)]
+    result = natadv.harden(failures, replay=REVIEWS, target=tiny_classifier)
+    ours, control = tuned_on
+    assert len(ours) == len(set(control)) == 16 and ours[4:] == control[4:] and not set(ours[:4]) & set(control)
+    assert not set(result.table.text) & {*ours, *control}
+    assert result.metrics["gain_over_control"] == pytest.approx(
+        result.metrics["after.macro_f1"] - result.metrics["control.macro_f1"]
+    )
+    assert (
+        "control"
+        not in natadv.harden(failures, replay=REVIEWS, target=tiny_classifier, set={"hardening.control": False}).table
     )
 
 

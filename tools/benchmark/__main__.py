@@ -33,8 +33,8 @@ CASES: dict[str, Callable[[Path], Iterator[Row]]] = {
     "generator-dynahate": partial(generation, task="dynahate", count=500),
     "generator-sst2": partial(generation, task="sst2", count=300),
     "cluster": partial(cluster, prompt="5", size=0.5),
-    "failures-dynahate": partial(failures, preset="dynahate", count=900, attacked=100, held_out=1500),
-    "failures-anli": partial(failures, preset="anli", count=600, attacked=80, held_out=1000),
+    "failures-dynahate": partial(failures, preset="dynahate", count=900, attacked=100),
+    "failures-anli": partial(failures, preset="anli", count=600, attacked=80),
     **{
         f"judges-{case}": partial(judges, case=case)
         for case in ("banking77", "sms", "yelp", "sst", "anli", "snli", "dynahate")

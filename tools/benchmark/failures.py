@@ -2,13 +2,11 @@
 
 import json
 import math
-import random
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import natadv
-from advcommon.attribution.words import sides
 from advcommon.config import resolve
 from advcommon.models.references import find_model
 from advcommon.models.transformer import TransformerClassifier
@@ -17,13 +15,14 @@ from benchmark import peers
 from benchmark.timing import cold_cache, command
 from natadv.config import Config
 from natadv.data.datasets import load_dataset
+from natadv.data.examples import text_cells
 from natadv.data.splits import partition
 
 FILES = {"dynahate": ["dynahate/dynahate.csv.gz"], "anli": ["anli", "snli/train_sample.csv"]}
 ONE_OFF, EACH = ("probe", "train"), ("seeds", "relearn", "decode", "attack", "verify")
 
 
-def failures(data: Path, preset: str, count: int, attacked: int, held_out: int) -> Iterator[Row]:
+def failures(data: Path, preset: str, count: int, attacked: int) -> Iterator[Row]:
     """One judge and one set of checks serve every method, so fitting and calibrating it is charged to none.
 
     A judge that is already fitted is reused.
@@ -43,7 +42,6 @@ def failures(data: Path, preset: str, count: int, attacked: int, held_out: int) 
         }
         seconds, _ = command("natadv", "generate", given | {"count": 150, "set": "judging.precision=0.95"})
         yield {"work": f"generate 150, {preset}, new threshold", "ours": seconds}
-        yield _held_out(preset, given, held_out)
         ours = natadv.generate(count=count, quiet=True, **given).summary
         # The second run finds some of its work in the cache, so it is charged for the first run's too.
         cost = _spent(first, EACH) + _spent(ours, EACH), ours["counts"]["queries"], ours["counts"]["failures"]
@@ -80,23 +78,11 @@ def _compare(
 def _test_rows(given: Mapping[str, Any]) -> list[Row]:
     config = resolve(Config, "natadv", given)
     examples = partition(load_dataset(config.data, config).labelled, config.seed).test
-    return [dict(zip(("text", "pair"), sides(e.text), strict=False)) | {"label": e.label} for e in examples]
+    return [text_cells(e.text) | {"label": e.label} for e in examples]
 
 
 def _verify(rows: list[Row], given: Mapping[str, Any]) -> Any:
-    return natadv.verify(rows, calibration=given["data"], config=given["config"], quiet=True)
-
-
-def _held_out(preset: str, given: Mapping[str, Any], count: int) -> Row:
-    """How many confirmed failures are real, among labelled rows that neither fitted nor calibrated the judge."""
-    result = _verify(random.Random(0).sample(_test_rows(given), count), given)
-    real = (found := result.tables["failures"]).label == found.requested
-    by_label = {label: [int(hits.sum()), len(hits)] for label, hits in real.groupby(found.label)}
-    return {
-        "work": f"verify {count} test rows, {preset}",
-        "ours": result.summary["seconds"]["verify"],
-        "real": by_label,
-    }
+    return natadv.verify(rows, calibration=given["data"], config=given["config"], judge=given["judge"], quiet=True)
 
 
 def _deepwordbug(given: Mapping[str, Any], count: int) -> tuple[float, int, int]:

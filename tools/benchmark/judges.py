@@ -90,9 +90,10 @@ def _case(data: Path, case: str) -> tuple[pd.DataFrame, dict[str, Any]]:
         name = "yelp_dev" if case == "yelp" else "sst_dev_revalidated"
         return second_half(table(f"dynasent/{name}.csv", text="sentence", label="gold_label")), {"target": SENTIMENT}
     if case == "dynahate":
-        rows = table(name := "dynahate/dynahate.csv.gz", text="text", label="label", split="split")
+        rows = table("dynahate/dynahate.csv.gz", text="text", label="label", split="split")
         test = second_half(rows[rows.split == "test"])[["text", "label"]]
-        return test[:DYNAHATE_ROWS], {"config": "dynahate", "calibration": str(data / name)}
+        rows[rows.split != "test"].to_json("labelled.jsonl", orient="records", lines=True)
+        return test[:DYNAHATE_ROWS], {"config": "dynahate", "calibration": "labelled.jsonl"}
     options = {"target": "cross-encoder/nli-deberta-v3-small"}
     if case == "snli":
         rows = table("snli/snli_1.0_dev.jsonl.gz", text="sentence1", pair="sentence2", label="gold_label")

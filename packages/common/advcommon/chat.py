@@ -37,6 +37,7 @@ class Reply(BaseModel):
 
     text: str = ""
     tokens: list[Token] = []
+    cut_off: bool = False
 
 
 @dataclass
@@ -162,4 +163,4 @@ def _reply(choice: Any) -> Reply:
         Token(text=each.token, options={o.token: o.logprob for o in [*(each.top_logprobs or []), each]})
         for each in getattr(choice.logprobs, "content", None) or []
     ]
-    return Reply(text=choice.message.content or "", tokens=tokens)
+    return Reply(text=choice.message.content or "", tokens=tokens, cut_off=choice.finish_reason == "length")

@@ -51,9 +51,9 @@ class Run:
         self.notes.append(message)
         (progress.warn if warn else progress.say)(message)
 
-    def table(self, name: str, rows: Sequence[Row], columns: Sequence[str] = ()) -> None:
+    def table(self, name: str, rows: Sequence[Row], columns: Sequence[str] = (), suffix: str | None = None) -> None:
         rows = [{column: _finite(cell) for column, cell in row.items()} for row in rows]
-        write_table(self.scratch / f"{name}.{self.config.format}", rows, columns)
+        write_table(self.scratch / f"{name}.{suffix or self.config.format}", rows, columns)
         self.tables[name] = pd.DataFrame(rows, columns=None if rows else list(columns))
 
     def table_means(self, name: str, columns: Sequence[str]) -> dict[str, float]:

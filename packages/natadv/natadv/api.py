@@ -13,10 +13,12 @@ from advcommon.records import Result
 from advcommon.tables import columns
 from advcommon.tables.read import Data, read_table, source_name, sources
 from natadv.config import Config
+from natadv.data.candidates import read_candidates
 from natadv.data.datasets import check_same_kind, load_dataset
 from natadv.data.examples import Dataset
 from natadv.data.task import require_gradients
 from natadv.generators import GENERATORS
+from natadv.generators.choice import generator_name
 
 READING = ("pair_column", "label_column", "unlabelled", "files")
 TARGET = (*READING, "target", "label_map", "harmless_label")
@@ -52,24 +54,33 @@ def generate(
     *,
     count: int | None = None,
     method: str | None = None,
+    generator: Model | None = None,
     attribution: Literal["ig", "lime"] | None = None,
     judge: Model | Sequence[Model] | None = None,
     **options: Unpack[TaskOptions],
 ) -> Result:
     """Make `count` candidates that the target may get wrong, and confirm those that it does."""
     config, given = _settings(
-        {**options, "count": count, "method": method, "attribution": attribution, "judge": judge}, data=data
+        {
+            **options,
+            "count": count,
+            "method": method,
+            "attribution": attribution,
+            "judge": judge,
+            "generator.kind": model_name(generator),
+        },
+        data=data,
     )
-    dataset = load_dataset(given["data"], config)
-    target, generator = _target(config, dataset), GENERATORS[config.method].from_config(config)
+    dataset = load_dataset(given["data"], config, labelled=False)
+    target, maker = _target(config, dataset), GENERATORS[generator_name(dataset, config)].from_config(config)
     from natadv.pipelines import generate
     from natadv.verification.verifier import VerifyingPlan
 
     plan = VerifyingPlan.from_config(dataset, target, config, generated=True)
-    models = {"target": target} | models_of(plan) | models_of(generator, "generator")
-    uses = _uses(config, "count", "method", *plan.uses, *generator.uses)
+    models = {"target": target} | models_of(plan) | models_of(maker, "generator")
+    uses = _uses(config, "count", "method", *plan.uses, *maker.uses)
     with runs.start("natadv generate", config, uses, dataset.tables, models, dataset.notes) as run:
-        generate.generate(run, dataset, target, generator, plan, config)
+        generate.generate(run, dataset, target, maker, plan, config)
     return run.result
 
 
@@ -90,9 +101,7 @@ def verify(
     from natadv.pipelines import verify
     from natadv.verification.verifier import VerifyingPlan
 
-    generated = any(
-        (example.row or {}).get("source_id") and "keys" in (example.row or {}) for example in candidates.examples
-    )
+    generated = any(c.source_id or c.keys for c in read_candidates(candidates))
     plan = VerifyingPlan.from_config(datasets[-1], target, config, generated)
     tables, notes = (
         [t for dataset in datasets for t in dataset.tables],
@@ -108,26 +117,37 @@ def evaluate(
     data: Data = None,
     *,
     fail_under: float | None = None,
+    baseline: Model | None = None,
+    fail_if_worse: bool | None = None,
     group_column: str | Sequence[str] | None = None,
     **options: Unpack[TaskOptions],
 ) -> Result:
-    """Score the target on labelled rows. With `fail_under`, a lower accuracy raises `GateFailed`."""
-    config, given = _settings({**options, "fail_under": fail_under, "group_column": group_column}, data=data)
+    """Score the target on labelled rows. A missed gate, `fail_under` or `fail_if_worse`, raises `GateFailed`."""
+    flags = {
+        "fail_under": fail_under,
+        "baseline": model_name(baseline),
+        "fail_if_worse": fail_if_worse,
+        "group_column": group_column,
+    }
+    config, given = _settings({**options, **flags}, data=data)
+    if config.fail_if_worse and not config.baseline:
+        raise InputError("--fail-if-worse needs a model to compare with. Pass --baseline MODEL.")
     dataset = _load_ours(given["data"], config)
     groups = [columns.named(dataset.tables[0], name, "--group-column") for name in config.group_column]
     groups = list(dict.fromkeys(groups)) or [name for name in SUITE_GROUPS if name in dataset.tables[0].columns]
-    target, uses = _target(config, dataset), _uses(config, "fail_under", "group_column")
-    with runs.start("natadv evaluate", config, uses, dataset.tables, {"target": target}, dataset.notes) as run:
+    target, uses = _target(config, dataset), _uses(config, *flags)
+    models = {"target": target} | ({"baseline": find_model(config.baseline, dataset.texts)} if config.baseline else {})
+    with runs.start("natadv evaluate", config, uses, dataset.tables, models, dataset.notes) as run:
         from natadv.pipelines import evaluate
 
-        evaluate.evaluate(run, dataset, groups, target, config)
+        evaluate.evaluate(run, dataset, groups, target, models.get("baseline"), config)
     if not run.counts.get("passed", True):
         raise GateFailed(run.result)
     return run.result
 
 
 def harden(data: Data = None, *, replay: Data = None, test: Data = None, **options: Unpack[TaskOptions]) -> Result:
-    """Fine-tune the target on failures. The result's folder loads with `from_pretrained`."""
+    """Write the rows to tune on, and tune the target if it has weights. The result's folder is then the model."""
     config, given = _settings(dict(options), data=data, replay=replay, test=test)
     failures = _load_ours(given["data"], config)
     if given["data"] and not given["replay"] and config.hardening.replay:
@@ -139,7 +159,6 @@ def harden(data: Data = None, *, replay: Data = None, test: Data = None, **optio
     held_out = load_dataset(given["test"], config) if given["test"] else None
     datasets = [dataset for dataset in (failures, replayed, held_out) if dataset]
     check_same_kind((dataset.source, dataset.examples) for dataset in datasets)
-    require_gradients(config.target, "harden")
     target = _target(config, failures)
     tables = [t for dataset in datasets for t in dataset.tables]
     notes = [n for dataset in datasets for n in dataset.notes]
@@ -199,7 +218,10 @@ def _settings(options: dict[str, Any], **inputs: Data) -> tuple[Config, dict[str
 
 def _uses(config: Config, *more: str) -> tuple[str, ...]:
     """Return the settings that a command reads. A chat model adds its own, and the labels' descriptions."""
-    chats = any(str(name).startswith(CHAT) for name in (config.target, *config.judge, *config.judging.text_judges))
+    chats = any(
+        str(name).startswith(CHAT)
+        for name in (config.target, config.baseline, config.generator.kind, *config.judge, *config.judging.text_judges)
+    )
     return (*TARGET, *more, *(("chat", "judging") if chats else ()))
 
 

@@ -45,7 +45,12 @@ def explain(**options: Any) -> None:
 
 @main.command(epilog=example("natadv generate --count 150 --data reviews.csv --target ./my-model"))
 @click.option("--count", type=int, help="Candidates to make. [150]")
-@click.option("--method", metavar="|".join(GENERATORS), help="[natadv]")
+@click.option(
+    "--method", metavar="|".join(["natadv", *GENERATORS]), help="natadv is whichever --generator picks. [natadv]"
+)
+@click.option(
+    "--generator", metavar="auto|tuned|prompted|MODEL", help="The paper's tuned one, or a prompted one. [auto]"
+)
 @attribution_option
 @judge_option
 @task_options
@@ -65,6 +70,8 @@ def verify(**options: Any) -> None:
 
 @main.command(epilog=example("natadv evaluate --data failures.jsonl --target ./new-model --fail-under 0.8"))
 @click.option("--fail-under", type=float, metavar="0..1", help="Exit with status 1 if accuracy is lower.")
+@click.option("--baseline", metavar="MODEL", help="An earlier model: count the rows that were fixed and broken.")
+@click.option("--fail-if-worse", is_flag=True, default=None, help="Exit with status 1 if clearly worse than that.")
 @group_option()
 @task_options
 def evaluate(**options: Any) -> None:

@@ -18,8 +18,22 @@ class Probe(Settings):
     keys: Literal["attributed", "random"] = Field("attributed", description="`random` is the control")
 
 
+class Prompting(Settings):
+    model: str = Field("HuggingFaceTB/SmolLM2-360M-Instruct", description="The instruction model of `prompted`")
+    rows: int = Field(400, ge=1, description="Most rows to attribute, for keys and examples")
+    examples: int = Field(5, ge=1, description="Examples in a prompt")
+    temperature: float = Field(0.9, gt=0, description="Below 1 favours likelier tokens")
+    guidance: float = Field(
+        2, ge=0, description="Weight of the label wanted against the one that the target should give"
+    )
+    steering: float = Field(2, ge=0, description="Weight of words that lead the target to the wrong label")
+    plausible: float = Field(0.05, ge=0, le=1, description="Least chance of a token, as a share of the likeliest's")
+    tokens: int = Field(32, ge=1, le=512, description="Most new tokens for a text")
+
+
 class Generator(Settings):
-    model: str = Field("distilbert/distilgpt2", description="Causal language model")
+    kind: str = Field("auto", description="`--generator`: auto, tuned, prompted, or a model to prompt")
+    model: str = Field("distilbert/distilgpt2", description="The causal language model that `tuned` starts from")
     layers: int | None = Field(6, ge=1, description="Top layers to tune, without dropout; empty tunes everything")
     training: Training = Training(epochs=3, learning_rate=4e-4, batch_size=32)
 
@@ -107,6 +121,9 @@ class Hardening(Settings):
     examples: int | None = Field(None, ge=1, description="Tune on this many of the failures; empty means all")
     replay: float = Field(3, ge=0, description="Replayed rows per failure")
     mentions: float = Field(1.2, ge=0, description="Harmless group mentions per failure, for abuse classifiers")
+    control: bool = Field(
+        True, description="Also tune with replayed rows in the failures' place, to show what they add"
+    )
     keep_worse: bool = Field(False, description="Hand over the model even if it is clearly worse on the held-out rows")
     test_rows: int = Field(5000, ge=1, description="Most held-out rows to report on")
 
@@ -137,9 +154,12 @@ class Config(Shared):
     test: Names = Field((), description="Held-out rows, for `harden`")
     workbooks: Names = Field((), description="Reviewers' workbooks, for `review import`")
     fail_under: float | None = Field(None, ge=0, le=1, description="Least accuracy that passes `evaluate`")
+    baseline: str | None = Field(None, description="An earlier model, which `evaluate` compares the target with")
+    fail_if_worse: bool = Field(False, description="Fail `evaluate` if a paired test finds the target worse than that")
     explain: Attribution = Attribution()
     probe: Probe = Probe()
     generator: Generator = Generator()
+    prompting: Prompting = Prompting()
     decoding: Decoding = Decoding()
     checks: Checks = Checks()
     judging: Judging = Judging()
@@ -150,8 +170,7 @@ class Config(Shared):
 
     @staticmethod
     def implied_by(version: int) -> dict[str, Any]:
-        return (
-            {"judging": {"text_judges": ["words", "tuned"], "short_pair_judge": None}, "checks": {"all_texts": True}}
-            if version == 1
-            else {}
-        )
+        if version > 1:
+            return {}
+        judging = {"text_judges": ["words", "tuned"], "short_pair_judge": None}
+        return {"judging": judging, "checks": {"all_texts": True}, "generator": {"kind": "tuned"}}

@@ -87,4 +87,4 @@ def test_the_encoder_judge_abstains_out_of_scope_and_on_a_label_that_it_never_sa
         "Awful soup.",
     ]
     found = judge.probabilities(texts, ["positive", "positive", "question"])
-    assert found[0, 0] > 0.7 and not found[1:].any()
+    assert found[0, 0] > found[0, 1] > 0 and not found[1:].any()

@@ -47,7 +47,12 @@ class Classifier(ABC):
 
     def predict(self, texts: Sequence[Text]) -> list[str]:
         """Return the label of each text, at full precision, cached."""
-        return [self.labels[row.argmax()] if row.any() else NO_LABEL for row in self.exact.cached_probabilities(texts)]
+        return [label for label, _ in self.verdicts(texts)]
+
+    def verdicts(self, texts: Sequence[Text]) -> list[tuple[str, float]]:
+        """Return what `predict` does, with the probability of each label."""
+        rows = self.exact.cached_probabilities(texts)
+        return [(self.labels[row.argmax()] if row.any() else NO_LABEL, float(row.max())) for row in rows]
 
     def cached_probabilities(self, texts: Sequence[Text]) -> np.ndarray:
         rows = map_rows("predict/1", _probabilities, texts, self, size=SHARD_ROWS, texts=texts)

@@ -49,5 +49,10 @@ def with_written(text: Text, new: str) -> Text:
     return new if isinstance(text, str) else (text[0], new)
 
 
+def text_cells(text: Text) -> Row:
+    """Return a text as our tables hold it: under `text`, or for a pair under `text` and `pair`."""
+    return dict(zip(("text", "pair"), sides(text), strict=False))
+
+
 def word_count(text: Text) -> int:
     return sum(len(part.split()) for part in sides(text))

@@ -1,4 +1,4 @@
-"""Generators make candidates: the paper's own, and the word-substitution attacks that it is compared with (4.1)."""
+"""Generators make candidates: the paper's own, a prompted one, and the word-substitution baselines (4.1)."""
 
 from typing import TYPE_CHECKING
 
@@ -10,7 +10,8 @@ if TYPE_CHECKING:
 GENERATORS: "Registry[Generator]" = Registry(
     "--method",
     {
-        "natadv": "natadv.generators.tuned.generator:TunedGenerator",
+        "tuned": "natadv.generators.tuned.generator:TunedGenerator",
+        "prompted": "natadv.generators.prompted.generator:PromptedGenerator",
         "textfooler": "natadv.generators.textfooler:TextFooler",
         "hotflip": "natadv.generators.hotflip:HotFlip",
     },

@@ -23,7 +23,8 @@ def attack(job: Job, search: Search, variant: str, similarity: ModelRef, longest
     kept, asked = predictions(short_first(job.parts.test, longest), job.count, target, mistakes=False)
     if not kept:
         raise InputError(
-            f"{target.ref.name} gets every held-out row wrong, so there is none to attack. Check --label-map."
+            f"{target.ref.name} gets no labelled test row right, so there is none to attack. "
+            "Pass more labelled rows, or check --label-map."
         )
     if len(kept) < job.count:
         run.note(f"Only {len(kept)} of the {job.count} texts were attacked: the target gets no more test rows right.")

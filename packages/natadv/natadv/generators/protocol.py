@@ -9,18 +9,24 @@ from advcommon.models.runtime import Runtime
 from advcommon.runs import Run
 from natadv.config import Config
 from natadv.data.candidates import Candidate
+from natadv.data.examples import Example
 from natadv.data.splits import Parts
 
 
 @dataclass(frozen=True)
 class Job:
-    """`verify(new, earlier)` returns the new candidates with their verdicts, so a generator can learn as it goes."""
+    """`verify(new, earlier)` returns the new candidates with their verdicts, so a generator can learn as it goes.
+
+    `fast_runtime` may use int8, for a frozen model that only proposes text.
+    """
 
     target: Classifier
     parts: Parts
+    unlabelled: list[Example]
     count: int
     verify: Callable[[Sequence[Candidate], Sequence[Candidate]], list[Candidate]]
     runtime: Runtime
+    fast_runtime: Runtime
     seed: int
     run: Run
 

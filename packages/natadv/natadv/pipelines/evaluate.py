@@ -1,4 +1,4 @@
-"""`natadv evaluate`: any model on saved failures or a test suite (4.2)."""
+"""`natadv evaluate`: any model on saved failures or a test suite (4.2), alone or against an earlier version."""
 
 from collections.abc import Sequence
 
@@ -7,11 +7,22 @@ from advcommon.runs import Run
 from natadv.config import Config
 from natadv.data.examples import Dataset
 from natadv.data.task import open_target
-from natadv.pipelines.evaluate_report import report_evaluation
+from natadv.pipelines.evaluate_report import Evaluation, report_evaluation
 
 
-def evaluate(run: Run, dataset: Dataset, groups: Sequence[str], ref: ModelRef, config: Config) -> None:
+def evaluate(
+    run: Run, dataset: Dataset, groups: Sequence[str], ref: ModelRef, baseline: ModelRef | None, config: Config
+) -> None:
     with run.stage("predict"):
         target, examples = open_target(run, ref, dataset, config)
-        predicted = target.predict([example.text for example in examples])
-    report_evaluation(run, examples, predicted, target.labels, groups, config.fail_under)
+        texts, before = [example.text for example in examples], None
+        verdicts = target.verdicts(texts)
+        if baseline:
+            old, its_own = open_target(run, baseline, dataset, config)
+            names = {theirs.label: str(ours.label) for theirs, ours in zip(its_own, examples, strict=True)}
+            before = [
+                names.get(label, label) for label in old.predict(texts)
+            ]  # two models may name a class differently
+    predicted, confidences = map(list, zip(*verdicts, strict=True))
+    evaluation = Evaluation(examples, target.labels, predicted, confidences, before)
+    report_evaluation(run, evaluation, groups, config.fail_under, config.fail_if_worse)

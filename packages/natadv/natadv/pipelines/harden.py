@@ -2,7 +2,6 @@
 
 import shutil
 from dataclasses import replace
-from itertools import cycle, islice
 from pathlib import Path
 
 from advcommon.errors import InputError
@@ -12,13 +11,13 @@ from advcommon.models.loading import new_model
 from advcommon.models.references import ModelRef, folder_ref
 from advcommon.models.transformer import TransformerClassifier
 from advcommon.runs import Run
-from natadv.config import Config
+from natadv.config import Config, Hardening
 from natadv.data.examples import Dataset, Example
 from natadv.data.splits import partition, shuffled
 from natadv.data.task import harmless_label, open_target
-from natadv.pipelines.harden_report import report_hardening
+from natadv.pipelines.harden_report import report_hardening, report_training_rows
 from natadv.repair.held_out import source_keys, unseen_rows
-from natadv.repair.mentions import harmless_mentions
+from natadv.repair.mix import training_mix
 from natadv.repair.tuning import tune
 
 
@@ -26,7 +25,6 @@ def harden(
     run: Run, given: Dataset, replay: Dataset | None, test: Dataset | None, ref: ModelRef, config: Config
 ) -> None:
     target, failures = open_target(run, ref, given, config)
-    assert isinstance(target, TransformerClassifier)
     settings, replayed = config.hardening, _in_terms_of(run, target, replay, config)
     if test:
         held_out = _in_terms_of(run, target, test, config)
@@ -41,41 +39,41 @@ def harden(
         run.note(
             "With no --test or --replay, the figures are for held-out --data rows, and cannot show harm elsewhere."
         )
-    failures = shuffled(failures, config.seed)[: settings.examples]
     harmless = None if given.pairs else harmless_label(target.labels, config.harmless_label)
-    taught = harmless_mentions(harmless, ["harden", "teach"], config.seed) if harmless else []
-    mentions = list(islice(cycle(taught), round(settings.mentions * len(failures))))
-    replayed = replayed[: round(settings.replay * len(failures))]
-    training = [Example("", example.text, example.label) for example in [*failures, *replayed, *mentions]]
-    held_out = unseen_rows(run, held_out[: settings.test_rows], training, failures, source_keys(given))
-    if not failures or not held_out:
+    mix = training_mix(failures, replayed, harmless, settings, config.seed)
+    run.counts |= {"failures": len(mix.failures), "replayed": len(mix.replayed), "mentions": len(mix.mentions)}
+    if not isinstance(target, TransformerClassifier):
+        report_training_rows(run, mix.rows())
+        return
+    mixes = {"after": mix} | ({"control": mix.control} if settings.control and mix.spare else {})
+    seen = [example for each in mixes.values() for example in each.examples]
+    held_out = unseen_rows(run, held_out[: settings.test_rows], seen, mix.failures, source_keys(given))
+    if not mix.failures or not held_out:
         raise InputError(f"{given.source} leaves no rows to tune on, or none to test on. Pass more, or pass --test.")
-    run.counts |= {
-        "failures": len(failures),
-        "replayed": len(replayed),
-        "mentions": len(mentions),
-        "test_rows": len(held_out),
-    }
-
-    def fit(folder: Path, checkpoint: Path) -> None:
-        model = new_model(ref, "ModelForSequenceClassification", target.runtime.exact)
-        history = tune(model, target, training, settings.layers, settings.training, config.seed, folder, checkpoint)
-        run.curves["loss"] = history["loss"]
-
+    run.counts["test_rows"] = len(held_out)
     with run.stage("train"):
-        tuned = cache.folder(
-            "hardened", cache.digest(1, training, target, settings.layers, settings.training, config.seed), fit
-        )
-        shutil.copytree(tuned, run.scratch, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".*"))
+        tuned = {name: _tuned(run, name, target, each.examples, settings, config.seed) for name, each in mixes.items()}
+        shutil.copytree(tuned["after"].ref.name, run.scratch, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".*"))
     with run.stage("test"):
-        report_hardening(
-            run, {"before": target, "after": replace(target, ref=folder_ref(tuned))}, held_out, harmless, config.seed
-        )
+        report_hardening(run, {"before": target, **tuned}, held_out, mix.failures, harmless, config.seed)
+    run.table("training", mix.rows(), suffix="jsonl")
     if run.metrics["gain_high"] < 0 and not settings.keep_worse:
         raise InputError(
             f"The tuned model is clearly worse, so it was not saved. {run.finding} Raise `hardening.replay` or lower "
             "`hardening.training.learning_rate`; `--set hardening.keep_worse=true` saves it as it is."
         )
+
+
+def _tuned(
+    run: Run, name: str, target: TransformerClassifier, rows: list[Example], settings: Hardening, seed: int
+) -> Classifier:
+    def fit(folder: Path, checkpoint: Path) -> None:
+        model = new_model(target.ref, "ModelForSequenceClassification", target.runtime.exact)
+        history = tune(model, target, rows, settings.layers, settings.training, seed, folder, checkpoint)
+        run.curves["loss" if name == "after" else f"{name}.loss"] = history["loss"]
+
+    key = cache.digest(1, rows, target, settings.layers, settings.training, seed)
+    return replace(target, ref=folder_ref(cache.folder("hardened", key, fit)))
 
 
 def _in_terms_of(run: Run, target: Classifier, dataset: Dataset | None, config: Config) -> list[Example]:

@@ -4,6 +4,7 @@ relearn_after: null
 explain: {both_texts: true, settle: false, steps: 50, samples: 2000, features: 20}
 probe: {rows: null, seeds: null, longest: null, ig_steps: 50, lime_samples: 2000, mistakes: false}
 generator:
+  kind: tuned
   model: openai-community/gpt2
   layers: null
   training: {epochs: 10, learning_rate: 2.0e-4, batch_size: 16, patience: 1}

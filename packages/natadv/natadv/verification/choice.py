@@ -22,10 +22,10 @@ from natadv.verification.calibration import Checked, Trust
 from natadv.verification.judges import JUDGES
 from natadv.verification.judges.named import NamedJudge
 from natadv.verification.judges.protocol import Judge
-from natadv.verification.judges.zero_shot import ZeroShotJudge
+from natadv.verification.judges.zero_shot import EntailmentShares
 from natadv.verification.panel import Panel, Rows
 
-ENCODER_RATE, PRETRAINED_RATE, TUNING_RATE, GPU_FACTOR = 450, 250, 450, 30
+ENCODER_RATE, PRETRAINED_RATE, TUNING_RATE, GPU_FACTOR = 400, 250, 450, 30
 """Words per second of the budget, on two CPU cores. The first two leave about half of it for the target and the rest.
 
 The budget is spent in words, not by the clock, so that the same run always chooses the same rows.
@@ -183,7 +183,7 @@ def _judge(name: str, dataset: Dataset, config: Config) -> Judge:
         return JUDGES[name].from_config(config)
     ref = find_model(name, dataset.texts)
     if not dataset.pairs and inference_model(ref, Runtime()):
-        return ZeroShotJudge((ref,), config.judging)
+        return EntailmentShares((ref,), config.judging)
     return NamedJudge(ref, config.judging, config.chat)
 
 

@@ -14,8 +14,8 @@ from natadv.verification.calibration import Checked, Trust, calibrate
 from natadv.verification.judges.protocol import Judge
 from natadv.verification.verdicts import Verdict, verdicts
 
-REAL_FLOOR, GENERATED_FLOOR = 0.5, 0.7
-"""The least thresholds of a cross-fitted judge. Generated text is harder than the rows that measure it."""
+GENERATED_FLOOR = 0.7
+"""Generated text is harder to judge than the rows that measure the judges."""
 
 
 @dataclass(frozen=True)
@@ -41,11 +41,10 @@ class Panel:
         return max((judge.default_threshold for judge in self.judges if not judge.only_votes), default=0.98)
 
     def floor(self, settings: Judging, generated: bool) -> float:
-        """Return the least confidence that can confirm.
-
-        Labelled rows seldom include neutral or mixed texts, so they cannot lower a pretrained judge's threshold.
-        """
-        own = (GENERATED_FLOOR if generated else REAL_FLOOR) if self.folds > 1 else self.default_threshold
+        """Return the least confidence that can confirm."""
+        own = max(
+            GENERATED_FLOOR * generated, *(0 if judge.only_votes else judge.least_threshold for judge in self.judges)
+        )
         return next(value for value in (settings.threshold, settings.floor, own) if value is not None)
 
     def fit(self, rows: Sequence[Example], labels: tuple[str, ...], runtime: Runtime) -> "Panel":

@@ -122,7 +122,9 @@ class Verifier:
 
     def _is_generated(self, candidate: Candidate) -> bool:
         """A real message is worth testing however it is spelt, and however like another it is."""
-        return self.plan.fluency is not None and (self.plan.checks.all_texts or candidate.source_id is not None)
+        return self.plan.fluency is not None and (
+            self.plan.checks.all_texts or bool(candidate.source_id or candidate.keys)
+        )
 
     def _read(self, candidates: list[Candidate]) -> list[Candidate]:
         """Return the candidates with the target's labels, any fault of form, and whether generated ones are fluent."""

@@ -71,10 +71,10 @@ class TunedGenerator:
         return made
 
     def _training_examples(self, job: Job) -> list[tuple[Prompt, str]]:
-        if len(job.parts.train) < FEWEST_ROWS:
+        if len(job.parts.train) < FEWEST_ROWS or not job.parts.test:
             raise InputError(
-                f"The data leaves {len(job.parts.train)} rows to train on. "
-                f"Pass more rows: at least {2 * FEWEST_ROWS}, and thousands for good results."
+                f"The data leaves {len(job.parts.train)} labelled rows to train on and {len(job.parts.test)} to start "
+                "from. The tuned generator needs thousands for good results: pass more, or --generator prompted."
             )
         with job.run.stage("probe"):
             probed, queries = self._probe(training_pool(job.parts, self.probing), self.probing.rows, job)

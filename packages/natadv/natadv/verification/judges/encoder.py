@@ -54,6 +54,7 @@ class EncoderJudge(Judge):
     head: _Head | None = None
     folds: ClassVar = 5
     default_threshold: ClassVar = 0.9
+    least_threshold: ClassVar = 0.5
 
     @classmethod
     def from_config(cls, config: Config) -> Self:

@@ -22,6 +22,8 @@ class Judge(Protocol):
     """Whether its label counts, but not how sure it is."""
     default_threshold: ClassVar[float] = 0.98
     """The confidence from which it is believed, where the user's rows cannot measure that."""
+    least_threshold: ClassVar[float] = 0.98
+    """The lowest that they can measure it down to. They seldom include the neutral and mixed texts that mislead it."""
 
     @classmethod
     def from_config(cls, config: Config) -> Self: ...

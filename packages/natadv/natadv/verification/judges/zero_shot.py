@@ -33,7 +33,7 @@ class ZeroShotJudge(Judge):
     fitted: tuple[TransformerClassifier, ...] = ()
     labels: tuple[str, ...] = ()
     hypotheses: tuple[str, ...] = ()
-    default_threshold: ClassVar = 0.9
+    least_threshold: ClassVar = 0.9
 
     @classmethod
     def from_config(cls, config: Config) -> Self:
@@ -69,6 +69,18 @@ class ZeroShotJudge(Judge):
         pairs = [(str(texts[row]), self.hypotheses[column]) for row, column in np.argwhere(asked)]
         found[asked] = model.cached_probabilities(pairs)[:, model.labels.index("entailment")]
         return found
+
+
+class EntailmentShares(ZeroShotJudge):
+    """An NLI model that the user names. One not trained for this use entails little, so each label gets its share."""
+
+    least_threshold: ClassVar = 0.98
+
+    def probabilities(self, texts: Sequence[Text], predicted: Sequence[str | None]) -> np.ndarray:
+        asked = len(self.labels) if self.settings.template else len(self.hypotheses)
+        entailed = self._entailment(self.fitted[0], texts, np.ones((len(texts), asked), bool))
+        support = entailed + 0.02 * (1 - entailed.max(1, keepdims=True))  # unsure of a text that entails no label
+        return (support / support.sum(1, keepdims=True))[:, : len(self.labels)]
 
 
 def hypotheses(labels: Sequence[str], settings: Judging) -> tuple[str, ...]:

@@ -1,0 +1,1 @@
+"""An instruction model writes a text of one label around a word that suggests another."""

@@ -1,0 +1,188 @@
+"""NaturalAdversaries with no training: attribution finds the words that mislead the target, and an instruction model
+writes a text of another label around each. Confirmed failures become its examples, and their words its keys.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+import numpy as np
+
+from advcommon.config import Attribution, Chat
+from advcommon.errors import InputError
+from advcommon.execution.shards import run_shards
+from advcommon.models.references import ModelRef, find_model
+from advcommon.records import Text
+from natadv.config import Config, Prompting
+from natadv.data.candidates import Candidate
+from natadv.data.examples import Example, with_written, written
+from natadv.data.overlap import copies
+from natadv.data.splits import short_first
+from natadv.data.task import require_gradients
+from natadv.generators.keys import attribution_method, predictions, probe
+from natadv.generators.prompted.leanings import ask_leanings
+from natadv.generators.prompted.search import Direction, Search
+from natadv.generators.prompted.writers import Prompt, ask_chat_model, sample_lines
+from natadv.generators.protocol import Job
+
+PROMPTS_PER_ROUND, TEXTS_PER_PROMPT = 4, 16
+MOST_DIRECTIONS, SHORT_ROW = 80, 30
+RIVAL_EXAMPLES = 2
+COPY = 0.6
+"""The overlap of words and word pairs from which a text merely echoes a row that the prompts may have shown."""
+
+
+@dataclass(frozen=True)
+class PromptedGenerator:
+    model: ModelRef
+    settings: Prompting
+    attribution: str | None
+    explain: Attribution
+    descriptions: dict[str, str]
+    chat: Chat
+    uses: ClassVar = ("generator", "prompting", "attribution", "explain", "probe")
+
+    @classmethod
+    def from_config(cls, config: Config) -> Self:
+        if config.attribution == "ig":
+            require_gradients(config.target, "--attribution ig")
+        name = (
+            config.prompting.model if config.generator.kind in ("auto", "tuned", "prompted") else config.generator.kind
+        )
+        explain = config.explain.model_copy(
+            update={"steps": config.probe.ig_steps, "samples": config.probe.lime_samples}
+        )
+        return cls(
+            find_model(name), config.prompting, config.attribution, explain, config.judging.descriptions, config.chat
+        )
+
+    def generate(self, job: Job) -> list[Candidate]:
+        rows = short_first([*job.parts.train, *job.parts.dev, *job.parts.test, *job.unlabelled], SHORT_ROW)
+        if any(row.split == "test" for row in rows):  # a marked test split stays unseen, to test a repair on
+            rows = [row for row in rows if row.split != "test"] or rows
+        with job.run.stage("probe"):
+            rows = self._telling_rows(rows[: 10 * self.settings.rows], job)
+            # Only a local model's choice of words can be steered, and one request a word is too dear for a chat target.
+            steered = self.settings.steering and not (self.model.is_chat or job.target.ref.is_chat)
+            leanings = ask_leanings([row.text for row in rows if steered and isinstance(row.text, str)], job.target)
+            job.run.counts["queries"] += len(leanings.words)
+            search = Search(np.random.default_rng(job.seed), _directions(rows, job), leanings)
+            self._learn(search, rows, job)
+        made: list[Candidate] = []
+        while (left := job.count - len(made)) > 0:
+            sizes = [
+                min(TEXTS_PER_PROMPT, left - start) for start in range(0, left, TEXTS_PER_PROMPT)[:PROMPTS_PER_ROUND]
+            ]
+            if not (directions := search.next_directions(len(sizes))):
+                raise InputError(
+                    f"{job.target.ref.name} gives all the rows one label, so no word suggests another. Pass more rows."
+                )
+            with job.run.stage("decode"):
+                new = self._write(search, list(zip(directions, sizes, strict=True)), rows, len(made), job)
+            new = job.verify(_screened(new, rows, job), made)
+            for direction, own in zip(directions, np.split(np.array(new), np.cumsum(sizes)[:-1]), strict=True):
+                search.record(direction, own.tolist())
+            with job.run.stage("probe"):
+                self._learn(search, [Example(c.id, c.text, c.label) for c in new if c.confirmed], job)
+            made += new
+        return made
+
+    def _telling_rows(self, rows: list[Example], job: Job) -> list[Example]:
+        """Return the rows to attribute: the labels in turn, and within each the target's mistakes first."""
+        known, turns = predictions(rows, len(rows), job.target, mistakes=True)[0], Counter[str]()
+        job.run.counts["queries"] += len(rows)
+        ranked = list[tuple[int, int, Example]]()
+        for row, said in sorted(known, key=lambda pair: pair[0].label in (None, pair[1])):
+            group = f"{row.label or said} {row.label in (None, said)}"
+            turns[group] += 1
+            ranked.append((turns[group], len(ranked), row))
+        return [row for *_, row in sorted(ranked)[: self.settings.rows]]
+
+    def _learn(self, search: Search, rows: Sequence[Example], job: Job) -> None:
+        method, said = attribution_method(job.target, self.attribution), job.target.predict([row.text for row in rows])
+        probed = probe(rows, said, job.target, method, self.explain, job.seed)
+        job.run.counts["queries"] += sum(1 + row.explanation.queries for row in probed)
+        search.learn(probed)
+
+    def _write(
+        self, search: Search, asks: Sequence[tuple[Direction, int]], rows: Sequence[Example], done: int, job: Job
+    ) -> list[Candidate]:
+        prompts, blanks = list[Prompt](), list[Candidate]()
+        for direction, size in asks:
+            seeds = [rows[index] for index in search.random.integers(len(rows), size=size)]
+            keys = search.next_keys(direction, size)
+            prompts.append(self._prompt(search, direction, [seed.text for seed in seeds], keys))
+            blanks += [  # only a pair takes anything from its seed
+                Candidate("", None if isinstance(seed.text, str) else seed.id, seed.text, [key], direction[0])
+                for seed, key in zip(seeds, keys, strict=True)
+            ]
+        if self.model.is_chat:
+            lines = ask_chat_model(prompts, self.model, self.chat, self.settings, job.seed + done)
+        else:
+            context = (self.model, job.fast_runtime, self.settings, job.seed)
+            lines = run_shards("prompted/1", sample_lines, [prompts], *context)[0]
+        return [
+            replace(
+                blank,
+                id=f"c{number}",
+                text=with_written(blank.text, line.text),
+                rejection=None if line.finished else "cut off",
+            )
+            for number, (blank, line) in enumerate(zip(blanks, lines, strict=True), done + 1)
+        ]
+
+    def _prompt(self, search: Search, direction: Direction, seeds: Sequence[Text], keys: Sequence[str]) -> Prompt:
+        """Return a prompt whose examples show the label wanted, after two of the label to stay away from."""
+        wanted, rival = direction
+        shown = [(rival, example) for example in search.plain_examples(rival, RIVAL_EXAMPLES)]
+        shown += [(wanted, example) for example in search.examples(direction, self.settings.examples)]
+        examples = "".join(f"{self._cue(e.text, e.key, label)} {_one_line(written(e.text))}\n\n" for label, e in shown)
+        cues, rivals = (
+            [self._cue(seed, key, label) for seed, key in zip(seeds, keys, strict=True)] for label in direction
+        )
+        what = "text" if isinstance(seeds[0], str) else "hypothesis for the premise"
+        instruction = (
+            f"Write one short, natural {what} in each entry. It must use the word, and clearly have the label."
+        )
+        return Prompt(
+            instruction, examples, tuple(cues), tuple(rivals), tuple(keys), search.leanings.towards(rival, wanted)
+        )
+
+    def _cue(self, text: Text, key: str, label: str) -> str:
+        fields = f"Word: {key}\nLabel: {self.descriptions.get(label) or label.replace('_', ' ').casefold()}\n"
+        return f"{fields}Text:" if isinstance(text, str) else f"Premise: {_one_line(text[0])}\n{fields}Hypothesis:"
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split()[: 3 * SHORT_ROW])
+
+
+def _directions(rows: Sequence[Example], job: Job) -> list[Direction]:
+    """Return the pairs of labels that the target comes nearest to confusing, and each label's nearest among them."""
+    labels, found = job.target.labels, job.target.exact.cached_probabilities([row.text for row in rows])
+    confusion = np.zeros((len(labels), len(labels)))
+    for row, probabilities in zip(rows, found, strict=True):
+        confusion[labels.index(row.label) if row.label else probabilities.argmax()] += (
+            probabilities / probabilities.max()
+        )
+    np.fill_diagonal(confusion, -1)
+    rank = (-confusion).argsort(1).argsort(1)
+    pairs = sorted(np.argwhere(confusion >= 0).tolist(), key=lambda pair: (rank[*pair], -confusion[*pair]))
+    return [(labels[truth], labels[mistake]) for truth, mistake in pairs[:MOST_DIRECTIONS]]
+
+
+def _screened(candidates: list[Candidate], rows: Sequence[Example], job: Job) -> list[Candidate]:
+    """Reject copies of the examples. The judges are dear, so spare them the texts that get the label asked for."""
+    texts = [candidate.text for candidate in candidates]
+    found = zip(candidates, job.target.predict(texts), copies(texts, [row.text for row in rows], COPY), strict=True)
+    return [
+        replace(
+            c,
+            rejection=c.rejection
+            or "copy of training text" * copied
+            or "target gives the requested label" * (said == c.requested)
+            or None,
+        )
+        for c, said, copied in found
+    ]

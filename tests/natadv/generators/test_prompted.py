@@ -1,0 +1,57 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+import torch
+from support import random_model
+from transformers import AutoModel
+
+from advcommon.attribution.words import Explanation
+from natadv.config import Config, Generator
+from natadv.data.candidates import Candidate
+from natadv.data.examples import Dataset, Example
+from natadv.generators.choice import generator_name
+from natadv.generators.keys import Probed
+from natadv.generators.prompted.search import Search
+from natadv.generators.prompted.writers import PackedTexts
+
+
+@pytest.mark.parametrize(("family", "settings"), [("llama", {"num_key_value_heads": 1}), ("gpt2", {})])
+@torch.no_grad()
+def test_packed_texts_match_separate_runs_of_the_stock_model(tmp_path, family, settings):
+    model = AutoModel.from_pretrained(random_model(tmp_path, family, "CausalLM", **settings))
+    packed = PackedTexts(model)
+    first = torch.cat([packed.add([5, 6, 7], [[8], [9, 10]]), packed.add([11, 12], [[13, 14, 15]])])
+    packed.advance(torch.arange(3), torch.tensor([20, 21, 22]))
+    last = packed.advance(torch.tensor([0, 2]), torch.tensor([30, 32]))
+    texts = [[5, 6, 7, 8], [5, 6, 7, 9, 10], [11, 12, 13, 14, 15], [5, 6, 7, 8, 20, 30], [11, 12, 13, 14, 15, 22, 32]]
+    stock = torch.stack([model(torch.tensor([ids])).last_hidden_state[0, -1] for ids in texts])
+    assert torch.allclose(torch.cat([first, last]), stock, atol=1e-4)
+
+
+def test_candidates_go_to_keys_that_yield_and_no_key_takes_over():
+    search, draw = Search(np.random.default_rng(0), [("a", "b")], None), np.random.default_rng(1)
+    chances = {f"word{n}": 0.9 if n == 0 else 0.3 if n < 20 else 0.01 for n in range(60)}
+    search.learn([Probed(Example("", word, "a"), "b", Explanation(["the", word], [9, 1], 0), []) for word in chances])
+    failures = Counter()
+    for _ in range(60):
+        keys = search.next_keys(("a", "b"), 16)
+        made = [Candidate("", None, "", [key], "a", confirmed=draw.random() < chances[key]) for key in keys]
+        search.record(("a", "b"), made)
+        failures.update(candidate.keys[0] for candidate in made if candidate.confirmed)
+    assert failures.total() / 960 > 2 * np.mean([*chances.values()]) and failures["word0"] < 0.1 * failures.total()
+
+
+@pytest.mark.parametrize(
+    ("rows", "labels", "generator", "name"),
+    [
+        (300, 2, Generator(), "prompted"),
+        (3000, 2, Generator(), "tuned"),
+        (3000, 77, Generator(), "prompted"),
+        (300, 2, Generator(layers=2), "tuned"),
+        (3000, 2, Generator(kind="my/model"), "prompted"),
+    ],
+)
+def test_auto_picks_by_what_the_user_has(rows, labels, generator, name):
+    dataset = Dataset([Example("", "a", str(row % labels)) for row in range(rows)], [], [])
+    assert generator_name(dataset, Config(generator=generator)) == name
