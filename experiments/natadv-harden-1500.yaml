@@ -2,7 +2,7 @@
 steps:
   generate:
     command: natadv generate
-    options: {config: dynahate, judge: [words, tuned], data: $data/dynahate/dynahate.csv.gz, count: 13500, set: {probe.seeds: 1500}}
+    options: {config: dynahate, data: $data/dynahate/dynahate.csv.gz, count: 13500, set: {probe.seeds: 1500}}
   failures:
     command: natadv harden
     options:

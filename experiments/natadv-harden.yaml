@@ -4,7 +4,7 @@ vary:
 steps:
   generate:
     command: natadv generate
-    options: {config: dynahate, judge: [words, tuned], data: $data/dynahate/dynahate.csv.gz, count: 900}
+    options: {config: dynahate, data: $data/dynahate/dynahate.csv.gz, count: 900}
   failures:
     command: natadv harden
     options: &tuning

@@ -10,7 +10,7 @@ steps:
   generate:
     command: natadv generate
     rows: $rows
-    options: {config: dynahate, judge: [words, tuned], data: $data/dynahate/dynahate.csv.gz, method: $method, attribution: $attribution, count: $count}
+    options: {config: dynahate, data: $data/dynahate/dynahate.csv.gz, method: $method, attribution: $attribution, count: $count}
   unseen:
     command: natadv harden
     options:

@@ -13,4 +13,4 @@ vary:
 steps:
   generate:
     command: natadv generate
-    options: {config: dynahate, judge: [words, tuned], data: $data/dynahate/dynahate.csv.gz, count: 900, set: $set}
+    options: {config: dynahate, data: $data/dynahate/dynahate.csv.gz, count: 900, set: $set}

@@ -93,7 +93,11 @@ def _case(data: Path, case: str) -> tuple[pd.DataFrame, dict[str, Any]]:
         rows = table("dynahate/dynahate.csv.gz", text="text", label="label", split="split")
         test = second_half(rows[rows.split == "test"])[["text", "label"]]
         rows[rows.split != "test"].to_json("labelled.jsonl", orient="records", lines=True)
-        return test[:DYNAHATE_ROWS], {"config": "dynahate", "calibration": "labelled.jsonl"}
+        return test[:DYNAHATE_ROWS], {
+            "target": "unitary/toxic-bert",
+            "label_map": "hate=toxic",
+            "calibration": "labelled.jsonl",
+        }
     options = {"target": "cross-encoder/nli-deberta-v3-small"}
     if case == "snli":
         rows = table("snli/snli_1.0_dev.jsonl.gz", text="sentence1", pair="sentence2", label="gold_label")

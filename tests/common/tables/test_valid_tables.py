@@ -99,6 +99,7 @@ def saved(tmp_path, content, name="data.csv"):
         ("id,response,score\n1,Average,1\n2,sum,0\n3,Total,0\n", [1, 0, 0]),
         ("response,score\nmean,1\nthe range,0\nmedian,0\nTotal,1\n", [1, 0, 0]),
         ("Exported,today,10:00\n\nid,essay,score\n1,One.,2\n", [2]),
+        ("Details,,Marks\nid,essay,score\n1,One.,2\n", [2]),
         ("id,1.0,essay,1.0,score\n1,a,One.,b,2\n", [2]),
         ("id,essay,score,part\n7,One.,2,a\n7,One.,2,b\n8,Two.,3,a\n", [2, 3]),
         ("ResponseId,essay,score\nResponse ID,Why?,Score\nR_1,One.,2\n", [2]),

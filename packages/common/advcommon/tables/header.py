@@ -35,7 +35,8 @@ def find_header(rows: Sequence[Sequence[Any]], wanted: Collection[str]) -> int:
     def is_title(row: int) -> bool:
         size, short = len(filled[row]), filled[row][-1] < last
         named = [later for later in range(row + 1, len(top)) if ranks[later] > max(1, ranks[row])]
-        if any((short and len(filled[later]) > size) or not (ranks[row] or filled[later - 1]) for later in named):
+        fuller, apart = any(len(filled[later]) > size for later in named), not all(filled[later - 1] for later in named)
+        if (short and fuller) or (not ranks[row] and (fuller or apart)):
             return True
         return short and not ranks[row] and size <= fullest / 2
 

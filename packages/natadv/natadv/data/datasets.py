@@ -34,9 +34,10 @@ def load_dataset(sources: Sequence[Source], config: Config, labelled: bool = Tru
     examples: list[Example] = []
     for number, (table, split) in enumerate(zip(tables, _splits_by_name(tables), strict=True), 1):
         read = _examples(table, config, f"{number}-" if len(tables) > 1 else "", split)
-        if labelled and (rows := [table.numbers[index] for index, example in enumerate(read) if example.label is None]):
+        rows = [table.numbers[index] for index, example in enumerate(read) if example.label is None]
+        if rows and (labelled or len(rows) < len(read)):
             notes.append(
-                f"{table.source}: {len(rows)} of {len(read)} rows lack a label or a text and are left out "
+                f"{table.source}: {len(rows)} of {len(read)} rows lack a label or a text, and count as unlabelled "
                 f"(rows {listing(rows)})."
             )
         check_same_kind([(tables[0].source, examples or read), (table.source, read)])
