@@ -102,7 +102,7 @@ def verify(
     from natadv.verification.verifier import VerifyingPlan
 
     generated = any(c.source_id or c.keys for c in read_candidates(candidates))
-    plan = VerifyingPlan.from_config(datasets[-1], target, config, generated)
+    plan = VerifyingPlan.from_config(labelled or candidates.without_labels(), target, config, generated)
     tables, notes = (
         [t for dataset in datasets for t in dataset.tables],
         [n for dataset in datasets for n in dataset.notes],

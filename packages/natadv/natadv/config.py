@@ -76,7 +76,7 @@ class Judging(Settings):
         {}, description="What each label means, as a phrase or a whole sentence, for zero-shot and chat models"
     )
     text_judges: Names = Field(
-        (), description="The default judges of all but NLI pairs; empty means those that measure best"
+        (), description="The judges of labelled rows but NLI pairs; empty means those that measure best"
     )
     pair_judges: Names = Field(
         ("MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"),

@@ -1,6 +1,6 @@
 """A labelled row, a set of them, and the parts of a text."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from advcommon.attribution.words import sides
 from advcommon.errors import listing
@@ -30,6 +30,9 @@ class Dataset:
     @property
     def labelled(self) -> list[Example]:
         return [example for example in self.examples if example.label is not None]
+
+    def without_labels(self) -> "Dataset":
+        return replace(self, examples=[replace(example, label=None) for example in self.examples])
 
     @property
     def pairs(self) -> bool:

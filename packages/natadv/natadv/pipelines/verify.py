@@ -24,7 +24,7 @@ def verify(
     run: Run, given: Dataset, calibration: Dataset | None, ref: ModelRef, plan: VerifyingPlan, config: Config
 ) -> None:
     # A candidate's own label is only what its author meant, so it must not shape the target's labels.
-    rows = calibration or replace(given, examples=[replace(example, label=None) for example in given.examples])
+    rows = calibration or given.without_labels()
     target, examples = open_target(run, ref, rows, config)
     if calibration:
         note_truncation(run, target, given)

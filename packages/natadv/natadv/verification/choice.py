@@ -75,7 +75,7 @@ class Panels:
         if config.judge:
             return cls(settings, config.seed, panel(config.judge, given=True))
         inference = panel((["nli"] if settings.short_pair_judge else [*settings.pair_judges]) * dataset.pairs)
-        if settings.text_judges:
+        if settings.text_judges and dataset.labelled:
             return cls(settings, config.seed, None, inference, panel(settings.text_judges))
         encoder, tuned = panel(["encoder"] * learnable), panel(["tuned"] * (len(dataset.labelled) >= FEWEST_TO_TUNE))
         zero_shot = panel([] if dataset.pairs else ["zero-shot"])
