@@ -61,7 +61,7 @@ class Trainer:
                 f"{where} is too small to train on. It needs about {2 * FEWEST_ESSAYS} essays and two different scores."
             )
         arguments = (examples, validation, sorted({text_hash(essay.text) for essay in [*train, *dev]}), runtime)
-        return cache.folder("scorer", cache.digest(4, self, *arguments), partial(self._fit, *arguments))
+        return cache.folder("scorer", cache.digest(5, self, *arguments), partial(self._fit, *arguments))
 
     def _fit(
         self, train: Examples, dev: Examples, seen: list[str], runtime: Runtime, folder: Path, checkpoint: Path

@@ -10,6 +10,8 @@ from maplag.scorers.reading import Reading
 
 UNLIKE = 0.63
 """Share of a typical essay's cosine. On ASAP prompts 2, 4 and 8 it parts their own essays from each other's."""
+BELOW_THE_RAREST = 0.9
+"""With many prompts some have few essays, so the limit also stays under all but 1% of the training essays' cosines."""
 SAME_ESSAY = 0.97
 """A training essay this near is a copy or a rewrite, which says nothing of what is typical."""
 
@@ -18,8 +20,9 @@ def fit_subjects(essays: np.ndarray) -> Tensors:
     """Return what `off_topic` needs, from the training essays' vectors, (essays, width)."""
     subjects = normalize(essays)
     cosines = subjects[:1000] @ subjects.T
-    typical = np.median(_second_largest(np.where(cosines < SAME_ESSAY, cosines, 0)))
-    return {"subjects": subjects.astype(np.float16), "subject_limit": np.array([UNLIKE * typical])}
+    rarest, typical = np.quantile(_second_largest(np.where(cosines < SAME_ESSAY, cosines, 0)), [0.01, 0.5])
+    limit = min(UNLIKE * typical, BELOW_THE_RAREST * rarest)
+    return {"subjects": subjects.astype(np.float16), "subject_limit": np.array([limit])}
 
 
 def off_topic(essays: Sequence[Reading], fitted: Tensors) -> list[bool]:
