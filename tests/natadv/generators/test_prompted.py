@@ -3,9 +3,10 @@ from collections import Counter
 import numpy as np
 import pytest
 import torch
-from support import random_model
+from support import by_keywords, random_model
 from transformers import AutoModel
 
+import natadv
 from advcommon.attribution.words import Explanation
 from natadv.config import Config, Generator
 from natadv.data.candidates import Candidate
@@ -55,3 +56,26 @@ def test_candidates_go_to_keys_that_yield_and_no_key_takes_over():
 def test_auto_picks_by_what_the_user_has(rows, labels, generator, name):
     dataset = Dataset([Example("", "a", str(row % labels)) for row in range(rows)], [], [])
     assert generator_name(dataset, Config(generator=generator)) == name
+
+
+@pytest.mark.parametrize("pairs", [False, True])
+def test_it_writes_from_unlabelled_rows_and_keeps_a_pairs_premise(tiny_causal, pairs):
+    texts = [f"The {thing} was {word}." for thing in ("soup", "bed", "film") for word in ("good", "dull")]
+    rows = [{"premise": f"We went {n} times.", "hypothesis": t} if pairs else {"text": t} for n, t in enumerate(texts)]
+
+    def target(given):
+        return by_keywords([text[1] if pairs else text for text in given])
+
+    def judge(given):
+        return ["negative"] * len(given)
+
+    options = {"target": target, "judge": judge, "generator": tiny_causal, "set": {"prompting.tokens": 4}}
+    table = natadv.generate(rows, count=20, **options).table
+    assert len(table) == 20 and {key for keys in table["keys"] for key in keys} <= {
+        "soup",
+        "bed",
+        "film",
+        "good",
+        "dull",
+    }
+    assert not pairs or table.text.tolist() == [rows[int(source) - 1]["premise"] for source in table.source_id]
