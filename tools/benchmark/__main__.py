@@ -19,6 +19,7 @@ from benchmark.attribution import attribution
 from benchmark.failures import failures
 from benchmark.generation import generation
 from benchmark.judges import judges
+from benchmark.prompted import prompted, repair
 from benchmark.rewriting import cluster, new_threshold, rewriting
 from benchmark.scaling import classifier_commands, essay_commands
 from benchmark.timing import matrix_rates
@@ -39,6 +40,11 @@ CASES: dict[str, Callable[[Path], Iterator[Row]]] = {
         f"judges-{case}": partial(judges, case=case)
         for case in ("banking77", "sms", "yelp", "sst", "anli", "snli", "dynahate")
     },
+    **{
+        f"prompted-{case}": partial(prompted, case=case, count=count)
+        for case, count in {"yelp": 1500, "banking77": 1500, "sms": 500, "snli": 500}.items()
+    },
+    "repair-yelp": repair,
     "essay-commands": essay_commands,
     "classifier-commands": classifier_commands,
     "threshold": partial(new_threshold, prompt="5", size=0.1),
@@ -52,8 +58,9 @@ CASES: dict[str, Callable[[Path], Iterator[Row]]] = {
     type=click.Path(resolve_path=True, path_type=Path),
     default=peers.ROOT / "experiments/results/benchmark.json",
 )
+@click.option("--keep", type=click.Path(resolve_path=True, path_type=Path), help="Leave each case's outputs here.")
 @click.argument("cases", nargs=-1, type=click.Choice(list(CASES)))
-def main(data: Path, out: Path, cases: tuple[str, ...]) -> None:
+def main(data: Path, out: Path, keep: Path | None, cases: tuple[str, ...]) -> None:
     """Run the named cases, or all. Each row is saved as it arrives, in place of its case's earlier rows."""
     # Timed commands run in another folder, and must still find our function targets.
     os.environ["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
@@ -65,9 +72,11 @@ def main(data: Path, out: Path, cases: tuple[str, ...]) -> None:
     }
     machine["gflops"] = {name: round(rate) for name, rate in matrix_rates().items()}
     click.echo(machine)
+    scratch = tempfile.TemporaryDirectory()
     for name in cases or CASES:
         results[name], results.setdefault("machines", {})[name] = [], machine
-        with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        (folder := (keep or Path(scratch.name)) / name).mkdir(parents=True, exist_ok=True)
+        with contextlib.chdir(folder):
             for row in CASES[name](data):
                 row |= {"ratio": row["theirs"] / row["ours"]} if "theirs" in row else {}
                 results[name].append(json.loads(json.dumps(row), parse_float=lambda text: float(f"{float(text):.4g}")))

@@ -26,7 +26,7 @@ def judges(data: Path, case: str) -> Iterator[Row]:
     from benchmark.timing import cold_cache, command  # the target's process imports this module too
 
     with cold_cache():
-        test, options = _case(data, case)
+        test, options = set_up(data, case)
         test.drop(columns="label").to_json("texts.jsonl", orient="records", lines=True)
         seconds, peak = command("natadv", "verify", options | {"data": "texts.jsonl", "out": "out"})
         found, summary = (
@@ -62,18 +62,21 @@ def _pipeline() -> Any:
     return make_pipeline(TfidfVectorizer(), LogisticRegression()).fit(rows.text, rows.label)
 
 
-def _case(data: Path, case: str) -> tuple[pd.DataFrame, dict[str, Any]]:
+def table(path: Path, **roles: str) -> pd.DataFrame:
+    rows = pd.DataFrame(read_table(path, roles.values()).rows)
+    return pd.DataFrame({role: rows[column] for role, column in roles.items()}).fillna("")
+
+
+def shuffled(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.sample(frac=1, random_state=0)
+
+
+def second_half(rows: pd.DataFrame) -> pd.DataFrame:
+    return shuffled(rows).iloc[1::2].reset_index(drop=True)
+
+
+def set_up(data: Path, case: str) -> tuple[pd.DataFrame, dict[str, Any]]:
     """Return the test rows, and the options of the run."""
-
-    def table(name: str, **roles: str) -> pd.DataFrame:
-        rows = pd.DataFrame(read_table(data / name, roles.values()).rows)
-        return pd.DataFrame({role: rows[column] for role, column in roles.items()}).fillna("")
-
-    def shuffled(rows: pd.DataFrame) -> pd.DataFrame:
-        return rows.sample(frac=1, random_state=0)
-
-    def second_half(rows: pd.DataFrame) -> pd.DataFrame:
-        return shuffled(rows).iloc[1::2].reset_index(drop=True)
 
     def against_tf_idf(rows: pd.DataFrame, size: int) -> dict[str, Any]:
         rows[:size].to_json("target.jsonl", orient="records", lines=True)
@@ -81,16 +84,20 @@ def _case(data: Path, case: str) -> tuple[pd.DataFrame, dict[str, Any]]:
         return {"target": f"python:{__name__}:tf_idf", "calibration": "labelled.jsonl"}
 
     if case == "banking77":
-        train, test = (table(f"banking77/{name}.csv", text="text", label="category") for name in ("train", "test"))
+        train, test = (
+            table(data / f"banking77/{name}.csv", text="text", label="category") for name in ("train", "test")
+        )
         return second_half(test), against_tf_idf(shuffled(train), 3000)
     if case == "sms":
-        rows = shuffled(table("sms/sms.tsv", text="2", label="1"))
+        rows = shuffled(table(data / "sms/sms.tsv", text="2", label="1"))
         return second_half(rows[2400:]), against_tf_idf(rows, 1200)
     if case in ("yelp", "sst"):
         name = "yelp_dev" if case == "yelp" else "sst_dev_revalidated"
-        return second_half(table(f"dynasent/{name}.csv", text="sentence", label="gold_label")), {"target": SENTIMENT}
+        return second_half(table(data / f"dynasent/{name}.csv", text="sentence", label="gold_label")), {
+            "target": SENTIMENT
+        }
     if case == "dynahate":
-        rows = table("dynahate/dynahate.csv.gz", text="text", label="label", split="split")
+        rows = table(data / "dynahate/dynahate.csv.gz", text="text", label="label", split="split")
         test = second_half(rows[rows.split == "test"])[["text", "label"]]
         rows[rows.split != "test"].to_json("labelled.jsonl", orient="records", lines=True)
         return test[:DYNAHATE_ROWS], {
@@ -100,7 +107,9 @@ def _case(data: Path, case: str) -> tuple[pd.DataFrame, dict[str, Any]]:
         }
     options = {"target": "cross-encoder/nli-deberta-v3-small"}
     if case == "snli":
-        rows = table("snli/snli_1.0_dev.jsonl.gz", text="sentence1", pair="sentence2", label="gold_label")
+        rows = table(data / "snli/snli_1.0_dev.jsonl.gz", text="sentence1", pair="sentence2", label="gold_label")
         return second_half(rows[rows.label != "-"]), options
-    rounds = [table(f"anli/R{number}/test.jsonl", text="context", pair="hypothesis", label="label") for number in "123"]
+    rounds = [
+        table(data / f"anli/R{number}/test.jsonl", text="context", pair="hypothesis", label="label") for number in "123"
+    ]
     return second_half(pd.concat(rounds)).replace({"label": NLI})[:ANLI_ROWS], options

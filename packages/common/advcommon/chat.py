@@ -90,7 +90,7 @@ class ChatModel:
         replies = {path: Reply.model_validate_json(saved) for path in paths if (saved := cache.load(path))}
         missing = {path: request for path, request in zip(paths, requests, strict=True) if path not in replies}
         if missing:
-            with self._client() as client, progress.bar("chat", len(missing)) as bar:
+            with self._client() as client, progress.bar(len(missing)) as bar:
 
                 def ask(path: Any) -> None:
                     replies[path] = self._ask(client, missing[path], logprobs, usage)

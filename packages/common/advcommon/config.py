@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, TypedDict, TypeVar
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr, ValidationError
 
 from advcommon.errors import InputError, suggest
 
 Format = Literal["jsonl", "csv", "tsv", "xlsx", "parquet"]
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda v: v if isinstance(v, list | tuple) else [v])]
 """A list of names, where one name may stand alone."""
 
@@ -79,6 +79,13 @@ class Shared(Settings):
     text_column: str | None = Field(None, description="Column of texts")
     split_column: str | None = Field(None, description="Column that says train, dev or test")
 
+    _typed: dict[str, Any] = PrivateAttr({})
+
+    @property
+    def typed(self) -> dict[str, Any]:
+        """The flags and `--set` values that made these settings, without what presets and files add."""
+        return self._typed
+
     @staticmethod
     def implied_by(version: int) -> dict[str, Any]:
         """Return the settings that a file of this format version means, though it had no names for them."""
@@ -143,21 +150,25 @@ def resolve(kind: type[Config], package: str, options: Mapping[str, Any]) -> Con
     flags = {key: _plain(value) for key, value in options.items() if value is not None and value != ()}
     names = flags.pop("config", [])
     layers = [read_yaml(locate(package, name), kind) for name in ([names] if isinstance(names, str) else names)]
-    layers += [_nest(key, value) for key, value in _assignments(flags.pop("set", {}))]
-    layers += [_nest(key, value) for key, value in flags.items()]
+    typed = [*_assignments(flags.pop("set", {})), *flags.items()]
+    layers += [_nest(key, value) for key, value in typed]
     if not any(layer.get("data") for layer in layers):
         layers.insert(0, read_yaml(presets(package)["sample"]))
     merged = kind().model_dump()
     for layer in layers:
         merged = _merge(merged, layer)
     try:
-        return kind.model_validate(merged)
+        config = kind.model_validate(merged)
     except ValidationError as error:
         problem = error.errors()[0]
         name = ".".join(map(str, problem["loc"]))
         if problem["type"] == "extra_forbidden":
             raise InputError(f"There is no setting '{name}'. {suggest(name, flatten(kind().model_dump()))}") from None
         raise InputError(f"Setting '{name}' cannot be {problem['input']!r}: {problem['msg']}.") from None
+    config._typed = {
+        key: value for key, value in flatten(dict([("config", names), *typed])).items() if value not in ([], {})
+    }
+    return config
 
 
 def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -7,7 +7,30 @@ from contextvars import ContextVar
 
 from tqdm import tqdm
 
+STAGES = {
+    "agreement": "Comparing with the human scores",
+    "attack": "Attacking the model",
+    "attribute": "Weighing each part of each text",
+    "decode": "Writing candidates",
+    "filter": "Learning each score's wording",
+    "fit": "Training the scorer",
+    "fit_judge": "Choosing and measuring the judges",
+    "gaming": "Trying tricks",
+    "lexicon": "Learning the essays' vocabulary",
+    "predict": "Asking the model",
+    "probe": "Finding the words that the model leans on",
+    "relearn": "Teaching the generator its successes",
+    "rewrite": "Rewriting phrases",
+    "score": "Scoring",
+    "seeds": "Choosing texts to start from",
+    "test": "Testing on held-out rows",
+    "train": "Training",
+    "verify": "Checking candidates",
+}
+"""What each stage of a run is called on screen. `summary.json` times them under their short names."""
+
 _quiet = ContextVar("quiet", default=False)
+_stage = ContextVar("stage", default="Working")
 
 
 @contextmanager
@@ -35,14 +58,21 @@ def announce(message: str) -> None:
     print(message.encode(encoding, "backslashreplace").decode(encoding))
 
 
-def bar(title: str, total: int, done: int = 0) -> tqdm:
-    """A bar with the time left. It redraws rarely when standard error is a log file."""
+@contextmanager
+def stage(name: str, first_time: bool) -> Iterator[None]:
+    """Name the bars within. Off a terminal there are none, and a stage gets one line instead."""
+    token = _stage.set(STAGES.get(name) or STAGES.get(name.partition("_")[0], name))
+    if first_time and not sys.stderr.isatty():
+        say(f"{_stage.get()}...")
+    try:
+        yield
+    finally:
+        _stage.reset(token)
+
+
+def bar(total: int, done: int = 0) -> tqdm:
+    """A bar with the time left, which clears itself."""
+    hidden = _quiet.get() or done >= total or not sys.stderr.isatty()
     return tqdm(
-        desc=title,
-        total=total,
-        initial=done,
-        file=sys.stderr,
-        disable=_quiet.get() or done >= total,
-        mininterval=0.2 if sys.stderr.isatty() else 30,
-        dynamic_ncols=True,
+        desc=_stage.get(), total=total, initial=done, file=sys.stderr, disable=hidden, leave=False, dynamic_ncols=True
     )

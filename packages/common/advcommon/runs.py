@@ -2,6 +2,7 @@
 
 import json
 import math
+import shlex
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,13 +13,13 @@ from typing import Any
 import pandas as pd
 import yaml
 
-from advcommon import chat, outputs, progress
+from advcommon import chat, naming, outputs, progress
 from advcommon.config import FORMAT_VERSION, Shared, flatten
 from advcommon.errors import InputError
 from advcommon.execution import cache, cluster, upkeep
 from advcommon.models.references import ModelRef
 from advcommon.records import Result, Row, Table
-from advcommon.report.blocks import Block
+from advcommon.report.blocks import Block, NextStep
 from advcommon.report.render import render
 from advcommon.tables.write import write_table
 
@@ -30,8 +31,8 @@ class Run:
 
     result: Result
 
-    def __init__(self, command: str, config: Shared, scratch: Path) -> None:
-        self.command, self.config, self.scratch = command, config, scratch
+    def __init__(self, command: str, config: Shared, folder: Path, scratch: Path, about: Mapping[str, str]) -> None:
+        self.command, self.config, self.folder, self.scratch, self.about = command, config, folder, scratch, about
         self.counts: dict[str, int] = {}
         self.metrics: dict[str, float] = {}
         self.curves: dict[str, Sequence[float]] = {}
@@ -43,7 +44,8 @@ class Run:
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
         started = time.perf_counter()
-        yield
+        with progress.stage(name, name not in self.seconds):
+            yield
         self.seconds[name] = self.seconds.get(name, 0) + time.perf_counter() - started
 
     def note(self, message: str, warn: bool = True) -> None:
@@ -69,9 +71,25 @@ class Run:
             log.params(params)
             log.metrics({key: _finite(value) for key, value in metrics.items()})
 
-    def report(self, finding: str, blocks: Sequence[Block]) -> None:
+    def output(self, table: str = "") -> Path:
+        """Return where a table will be, or with no name the folder, as short as a command typed here can have it."""
+        path = self.folder / f"{table}.{self.config.format}" if table else self.folder
+        return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+
+    def command_line(self, verb: str, *arguments: object, **options: object) -> str:
+        """Return a command of this package. An option that is `...` has the value that it had in this run."""
+        words = [self.command.partition(" ")[0], *verb.split(), *map(str, arguments)]
+        for name, given in options.items():
+            value = getattr(self.config, name) if given is ... else given
+            values = [f"{key}={each}" for key, each in value.items()] if isinstance(value, Mapping) else value
+            for each in values if isinstance(values, list | tuple) else [values] * (values is not None):
+                words += [f"--{name.replace('_', '-')}", str(each)]
+        return shlex.join(words)
+
+    def report(self, finding: str, blocks: Sequence[Block], next_step: NextStep) -> None:
         self.finding = finding
-        (self.scratch / "report.html").write_text(render(self.command, finding, self.notes, blocks), encoding="utf-8")
+        page = render(self.command, finding, self.about, self.notes, blocks, next_step)
+        (self.scratch / "report.html").write_text(page, encoding="utf-8")
 
 
 @contextmanager
@@ -103,15 +121,16 @@ def start(
         progress.quietly(config.quiet),
         upkeep.within_limit(),
         cache.lock(f"run {folder}"),
-        tracked(package, _name(verb, config, used), tags) as log,
+        tracked(package, folder.name, tags) as log,
     ):
         with (
             cache.attempt(cache.digest(fingerprint, str(folder))),
             outputs.staged(folder, fingerprint, [table.source for table in inputs]) as scratch,
         ):
+            log.name_by(naming.typed_settings(config, NO_EFFECT_ON_RESULTS), tags)
             log.params(settings | provenance)
             log.inputs(inputs)
-            run = Run(command, config, scratch)
+            run = Run(command, config, folder, scratch, naming.about(config, used, inputs, models))
             roles = {role: column for table in inputs[::-1] for role, column in table.roles.items()}
             progress.say("Columns: " + ", ".join(f"{role} '{column[:80]}'" for role, column in roles.items()))
             for note in notes:
@@ -155,11 +174,3 @@ def _summary(run: Run) -> dict[str, Any]:
 
 def _finite(cell: Any) -> Any:
     return None if isinstance(cell, float) and not math.isfinite(cell) else cell
-
-
-def _name(verb: str, config: Shared, used: set[str]) -> str:
-    """The command, its data, and the settings that differ from the defaults."""
-    given, default = (flatten(c.model_dump(mode="json", include=used - {"data"})) for c in (config, type(config)()))
-    changed = [f"{key}={str(value).rsplit('/', 1)[-1]}" for key, value in given.items() if value != default.get(key)]
-    data = Path(config.data[0]).name.partition(".")[0] if config.data else "sample"
-    return " ".join([verb, data, *changed])[:200]

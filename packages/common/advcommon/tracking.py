@@ -1,5 +1,6 @@
 """MLflow. A store that cannot be reached costs the record of a run, never its results."""
 
+import json
 import logging
 import os
 import re
@@ -17,6 +18,7 @@ import pandas as pd
 from advcommon import progress
 from advcommon.config import flatten
 from advcommon.execution import cache
+from advcommon.naming import run_name
 from advcommon.records import Table
 
 if not {"MLFLOW_DISABLE_TELEMETRY", "DO_NOT_TRACK"} & set(os.environ):
@@ -29,6 +31,7 @@ import mlflow
 from mlflow.entities import Dataset, DatasetInput, Metric, Param
 
 LARGEST_ARTIFACT = 100 * 2**20
+RECENT_RUNS, SAMPLE_ROWS = 10, 50
 TEXT_FREE = ("format_version", "command", "release", "counts", "metrics", "seconds", "data_hash", "models")
 """The parts of a summary that a remote store gets. Notes and findings may name ids and groups."""
 _parent: ContextVar[str | None] = ContextVar("parent", default=None)
@@ -88,6 +91,27 @@ class Tracker:
     def _shown_uri(self) -> str:
         return _without_passwords(self.uri)
 
+    def name_by(self, typed: Mapping[str, str], tags: Mapping[str, str]) -> None:
+        """Name this run, and the recent one that is most like it, so that each leads with what sets it apart."""
+
+        def rename() -> None:
+            query = f"tags.command = '{tags['command']}' and tags.typed != ''"
+            recent = self.client.search_runs([self.experiment_id], query, max_results=RECENT_RUNS)
+            others = [(json.loads(run.data.tags["typed"]), run) for run in recent]
+            unlike = [(len(typed.items() ^ other.items()), n) for n, (other, _) in enumerate(others) if other != typed]
+            other, run = others[min(unlike)[1]] if unlike else ({}, None)
+            self.client.set_tag(self.run_id, "typed", json.dumps({key: value[:200] for key, value in typed.items()}))
+            self._rename(str(self.run_id), run_name(Path(tags["folder"]).name, typed, other))
+            one_apart = len({key for key, _ in typed.items() ^ other.items()}) == 1
+            if run and one_apart and run.info.run_name == run.data.tags.get("given_name"):  # not the user's own name
+                self._rename(run.info.run_id, run_name(Path(run.data.tags["folder"]).name, other, typed))
+
+        self._log(rename)
+
+    def _rename(self, run_id: str, name: str) -> None:
+        self.client.update_run(run_id, name=name)
+        self.client.set_tag(run_id, "given_name", name)
+
     def params(self, values: Mapping[str, Any]) -> None:
         batch = [Param(_legal(key), str(value)[:6000]) for key, value in flatten(values).items()]
         self._log(lambda: self.client.log_batch(self.run_id, params=batch))
@@ -111,6 +135,9 @@ class Tracker:
             with_text = self.local or upload_text
             if not with_text:
                 self.client.log_dict(self.run_id, {key: summary[key] for key in TEXT_FREE}, "summary.json")
+            else:  # MLflow renders a description as Markdown, and a finding may hold the user's words
+                description = re.sub(r"[\\`*_<>\[\]]", r"\\\g<0>", summary["finding"])
+                self.client.set_tag(self.run_id, "mlflow.note.content", description)
             for file in files:
                 if file.name == "config.yaml" or (
                     with_text and file.is_file() and file.stat().st_size <= LARGEST_ARTIFACT
@@ -118,9 +145,9 @@ class Tracker:
                     self.client.log_artifact(self.run_id, str(file))
             for name, table in tables.items():
                 if with_text and len(table):
-                    self.client.log_table(
-                        self.run_id, table.head(50).astype(str).astype(object), f"samples/{name}.json"
-                    )
+                    made = table[table["source_id"].notna()] if "edits" in table else table
+                    sample = (made if len(made) else table).head(SAMPLE_ROWS)
+                    self.client.log_table(self.run_id, sample.astype(str).astype(object), f"samples/{name}.json")
 
         self._log(upload)
 

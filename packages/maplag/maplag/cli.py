@@ -17,7 +17,9 @@ essay_options = stack(
     column_option("prompt", "prompts"),
     click.option("--prompt", multiple=True, metavar="NAME", help="Use only this prompt's essays; repeatable."),
 )
-rewriter_option = click.option("--rewriter", metavar="|".join(FILLERS), help="What writes new wordings. [synonym]")
+rewriter_option = click.option(
+    "--rewriter", metavar="|".join([*FILLERS, "MODEL"]), help="What writes new wordings. [phrase]"
+)
 model_argument = click.argument("model", required=False, metavar="MODEL", type=click.Path())
 
 

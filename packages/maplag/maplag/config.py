@@ -1,17 +1,17 @@
 """Every setting of `maplag`."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat
 
-from advcommon.config import Filter, GroupColumns, Names, Settings, Shared, Training
+from advcommon.config import Chat, Filter, GroupColumns, Names, Settings, Shared, Training
 
 Share = Annotated[float, Field(gt=0, le=1)]
 
 
 class Sentences(Settings):
     model: str = Field("sentence-transformers/all-MiniLM-L6-v2", description="BERT encoder for sentence choice")
-    share: float = Field(0.2, gt=0, le=1, description="Share of an essay's sentences to rewrite, at least one")
+    share: float = Field(0.35, gt=0, le=1, description="Share of an essay's sentences to rewrite, at least one")
     count: int | None = Field(None, ge=1, description="A fixed number of sentences instead")
     tries: int = Field(4, ge=1, description="Phrases tried for each edit wanted, before settling for fewer edits")
 
@@ -20,7 +20,9 @@ class Phrases(Settings):
     reach: int | None = Field(None, ge=0, description="The paper's fixed N: words each side of the keyword")
     keep_spelling: bool = Field(True, description="Leave phrases with a misspelt word alone, as a fill would mend it")
     keep_quotations: bool = Field(True, description="Leave the words between quotation marks alone")
-    anchored: bool = Field(True, description="Build fills from the phrase's own words and their near-synonyms")
+    anchored: bool = Field(
+        True, description="For `synonym`: build fills from near-synonyms; false gives the paper's free fills"
+    )
     nearness: float = Field(0.5, gt=0, le=1, description="Least similarity of a near-synonym")
 
 
@@ -30,13 +32,17 @@ class Infill(Settings):
     within: float | None = Field(1.5, gt=0, description="Drop fills this many nats behind the best; empty keeps all")
     beams: int = Field(3, ge=1, le=32, description="Branches decoded per phrase")
     top_k: int | None = Field(None, ge=1, description="Sample from this many tokens instead of beam search")
-    longer: int = Field(1, ge=0, description="θ: words that a fill may add")
-    shorter: int | None = Field(1, ge=0, description="Words that a fill may lose; empty means any number")
+    longer: int = Field(3, ge=0, description="θ: words that a fill may add")
+    shorter: int | None = Field(3, ge=0, description="Words that a fill may lose; empty means any number")
     context: int | None = Field(5, ge=1, description="Words each side that the models read; empty means the sentence")
 
 
 class Guards(Settings):
     enabled: bool = Field(True, description="Check meaning, fluency, negation, numbers and repetition")
+    level: bool = Field(
+        True,
+        description="Also check spelling, inflection, pronouns and how common the words are, and favour longer edits",
+    )
     similarity_model: str = Field("sentence-transformers/all-MiniLM-L6-v2", description="Sentence encoder")
     fluency_model: str = Field("distilbert/distilgpt2", description="Causal language model")
     entailment_model: str = Field("cross-encoder/nli-MiniLM2-L6-H768", description="NLI model")
@@ -105,7 +111,7 @@ class Config(Shared):
     prompt: Names = Field((), description="Use only these prompts")
     rater_columns: Names = Field((), description="Two raters' columns")
     ratio: Share = Field(0.3, description="Share of a sentence's words to rewrite")
-    rewriter: str = Field("synonym", description="What writes the new wordings")
+    rewriter: str = Field("phrase", description="What writes the new wordings: phrase, synonym or a model")
     size: float = Field(0.5, ge=0, le=20, description="New essays per original")
     per_source: int = Field(5, ge=1, description="Most rewrites of one essay")
     model: str = Field("best", description="The scorer to train")
@@ -123,3 +129,9 @@ class Config(Shared):
     best: Best = Best()
     audit: Audit = Audit()
     study: Study = Study()
+    chat: Chat = Chat()
+
+    @staticmethod
+    def implied_by(version: int) -> dict[str, Any]:
+        older: dict[str, Any] = {"guards": {"level": False}} if version < 3 else {}
+        return older | ({"rewriter": "synonym"} if version < 2 else {})

@@ -24,9 +24,9 @@ class Prompting(Settings):
     examples: int = Field(5, ge=1, description="Examples in a prompt")
     temperature: float = Field(0.9, gt=0, description="Below 1 favours likelier tokens")
     guidance: float = Field(
-        2, ge=0, description="Weight of the label wanted against the one that the target should give"
+        3, ge=0, description="Weight of the label wanted against the one that the target should give"
     )
-    steering: float = Field(2, ge=0, description="Weight of words that lead the target to the wrong label")
+    steering: float = Field(1.5, ge=0, description="Weight of words that lead the target to the wrong label")
     plausible: float = Field(0.05, ge=0, le=1, description="Least chance of a token, as a share of the likeliest's")
     tokens: int = Field(32, ge=1, le=512, description="Most new tokens for a text")
 

@@ -2,9 +2,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-import torch
-from support import by_keywords, random_model
-from transformers import AutoModel
+from support import by_keywords
 
 import natadv
 from advcommon.attribution.words import Explanation
@@ -14,20 +12,6 @@ from natadv.data.examples import Dataset, Example
 from natadv.generators.choice import generator_name
 from natadv.generators.keys import Probed
 from natadv.generators.prompted.search import Search
-from natadv.generators.prompted.writers import PackedTexts
-
-
-@pytest.mark.parametrize(("family", "settings"), [("llama", {"num_key_value_heads": 1}), ("gpt2", {})])
-@torch.no_grad()
-def test_packed_texts_match_separate_runs_of_the_stock_model(tmp_path, family, settings):
-    model = AutoModel.from_pretrained(random_model(tmp_path, family, "CausalLM", **settings))
-    packed = PackedTexts(model)
-    first = torch.cat([packed.add([5, 6, 7], [[8], [9, 10]]), packed.add([11, 12], [[13, 14, 15]])])
-    packed.advance(torch.arange(3), torch.tensor([20, 21, 22]))
-    last = packed.advance(torch.tensor([0, 2]), torch.tensor([30, 32]))
-    texts = [[5, 6, 7, 8], [5, 6, 7, 9, 10], [11, 12, 13, 14, 15], [5, 6, 7, 8, 20, 30], [11, 12, 13, 14, 15, 22, 32]]
-    stock = torch.stack([model(torch.tensor([ids])).last_hidden_state[0, -1] for ids in texts])
-    assert torch.allclose(torch.cat([first, last]), stock, atol=1e-4)
 
 
 def test_candidates_go_to_keys_that_yield_and_no_key_takes_over():
@@ -36,9 +20,10 @@ def test_candidates_go_to_keys_that_yield_and_no_key_takes_over():
     search.learn([Probed(Example("", word, "a"), "b", Explanation(["the", word], [9, 1], 0), []) for word in chances])
     failures = Counter()
     for _ in range(60):
-        keys = search.next_keys(("a", "b"), 16)
+        (ask,) = search.next_asks([16])
+        keys = ask.keys
         made = [Candidate("", None, "", [key], "a", confirmed=draw.random() < chances[key]) for key in keys]
-        search.record(("a", "b"), made)
+        search.record(ask, made)
         failures.update(candidate.keys[0] for candidate in made if candidate.confirmed)
     assert failures.total() / 960 > 2 * np.mean([*chances.values()]) and failures["word0"] < 0.1 * failures.total()
 
@@ -71,11 +56,10 @@ def test_it_writes_from_unlabelled_rows_and_keeps_a_pairs_premise(tiny_causal, p
 
     options = {"target": target, "judge": judge, "generator": tiny_causal, "set": {"prompting.tokens": 4}}
     table = natadv.generate(rows, count=20, **options).table
-    assert len(table) == 20 and {key for keys in table["keys"] for key in keys} <= {
-        "soup",
-        "bed",
-        "film",
-        "good",
-        "dull",
+    worded = {
+        key
+        for (key,), row in zip(table["keys"], table.itertuples(), strict=True)
+        if not (row.pair or row.text).startswith(key)
     }
+    assert len(table) == 20 and worded <= {"soup", "bed", "film", "good", "dull"}
     assert not pairs or table.text.tolist() == [rows[int(source) - 1]["premise"] for source in table.source_id]

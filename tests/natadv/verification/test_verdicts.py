@@ -48,6 +48,12 @@ def test_what_is_believed_when_precision_cannot_be_shown(groups, basis, threshol
     assert (trust(*groups).basis, trust(*groups).threshold(("a", "b"))) == (basis, threshold)
 
 
+@pytest.mark.parametrize(("mistakes", "threshold"), [(0, 0.7), (200, 0.95)])
+def test_an_inaccurate_judge_is_believed_only_when_sure(mistakes, threshold):
+    rows = checked((100, "b", "a", "b", 0.7), (100, "b", "a", "b", 0.95), (mistakes, "b", "a", "a", 0.6))
+    assert calibrate(rows, 0.9, 0.5, 0.9, True, learnt=True).threshold(("a", "b")) == threshold
+
+
 def test_marked_dev_rows_are_never_taken_as_memorised():
     assert trust((5, "a", "a", "b", 0.95), (995, "a", "a", "a", 1), may_be_memorised=False).basis == "too poor"
 

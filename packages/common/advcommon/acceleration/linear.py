@@ -30,6 +30,8 @@ def pack_linear_layers(model: torch.nn.Module, runtime: Runtime) -> None:
             if transposed or type(child) is torch.nn.Linear:
                 layer: Any = child
                 weight = layer.weight.T if transposed else layer.weight
+                if runtime.int8:  # half the memory, laid out so that one input's weights are together
+                    weight = weight.T.to(torch.float16, memory_format=torch.contiguous_format).T
                 setattr(parent, name, FrozenLinear(weight, layer.bias, prepare))
 
 
@@ -87,7 +89,7 @@ def _int8(weight: torch.Tensor, bias: torch.Tensor | None) -> Product:
 
     A few inputs of a transformer are far larger than the rest, and would use up the range. They stay in floats.
     """
-    steps = weight.abs().amax(1).clamp_min(1e-8) / 63
+    steps = weight.abs().amax(1).float().clamp_min(1e-8) / 63
     whole = (weight / steps[:, None]).round_().to(torch.int8).contiguous()
     packed = torch.ops.onednn.qlinear_prepack(whole, [TYPICAL_ROWS, weight.shape[1]])
     zeros, middle = torch.zeros(len(weight), dtype=torch.long), torch.full(weight.shape[1:], 128.5)
@@ -103,7 +105,7 @@ def _int8(weight: torch.Tensor, bias: torch.Tensor | None) -> Product:
             coded, 1.0, 128, packed, steps, zeros, None, 1.0, 0, torch.float32, "none", [], ""
         )
         product = torch.addcmul(offset, product, scales, out=product)
-        return product.addmm_(_columns(rows, large), _columns(weight, large).T)
+        return product.addmm_(_columns(rows, large), weight.T.index_select(0, large).float())
 
     return multiply
 

@@ -52,7 +52,7 @@ def run_shards(
     paths = [cache.root() / name / cache.digest(shared, shard) for shard in shards]
     results = {index: decode(content) for index, path in enumerate(paths) if (content := cache.load(path)) is not None}
     missing = {index: shard for index, shard in enumerate(shards) if index not in results}
-    with progress.bar(name, sum(map(len, shards)), sum(len(shards[index]) for index in results)) as bar:
+    with progress.bar(sum(map(len, shards)), sum(len(shards[index]) for index in results)) as bar:
         for index, output in cluster.completed(work, missing, context):
             cache.save(paths[index], content := encode(output))
             results[index] = decode(content)

@@ -53,7 +53,7 @@ def train(
     steps = math.ceil(len(examples) / settings.batch_size)
     schedule = _learning_rate_schedule(optimizer, settings, steps * settings.epochs)
     budget = step_tokens or 2 * runtime.batch_tokens
-    with progress.bar("train", steps * settings.epochs, steps * len(history["loss"])) as bar:
+    with progress.bar(steps * settings.epochs, steps * len(history["loss"])) as bar:
         while not _finished(history, settings):
             epoch, total = len(history["loss"]), 0.0
             torch.manual_seed(seed * 1000 + epoch)

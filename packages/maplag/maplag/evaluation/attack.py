@@ -76,7 +76,11 @@ def widened(config: Config) -> Config:
     """
     infill, phrases = config.infill, config.phrases
     fills = {"fills": max(FILLS, infill.fills), "beams": max(FILLS, infill.beams), "within": None}
-    words = {"reach": 0, "nearness": min(NEARNESS, phrases.nearness)} if phrases.anchored else {}
+    words = (
+        {"reach": 0, "nearness": min(NEARNESS, phrases.nearness)}
+        if phrases.anchored and config.rewriter == "synonym"
+        else {}
+    )
     return config.model_copy(
         update={"infill": infill.model_copy(update=fills), "phrases": phrases.model_copy(update=words)}
     )
@@ -90,7 +94,7 @@ def targeted(essays: Sequence[Essay], scorer: TrainedScorer, rewriter: Rewriter,
         (essay.text, spans, rewriter.filter.band(essay.scored), left)
         for essay, (spans, left) in zip(essays, plans, strict=True)
     ]
-    found = map_rows("attack/2", _fills, asks, proposer, size=8)
+    found = map_rows("attack/3", _fills, asks, proposer, size=8)
     singles = [
         [Rewrite(essay, [fill], 1) for fill in fills if not rewriter.rejection(fill)][:left]
         for essay, fills, (_, left) in zip(essays, found, plans, strict=True)

@@ -7,10 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from advcommon.errors import listing
-from advcommon.report.blocks import Bars, Block, Grid, Passage, Passages
+from advcommon.records import Row
+from advcommon.report.blocks import Bars, Block, Grid, NextStep, Passage, Passages
 from advcommon.runs import Run
+from advcommon.text import words
 from maplag.data.essays import Essay
 from maplag.pipelines.edits import marked_edits
+from maplag.rewriting.changes import words_changed
 from maplag.rewriting.label_filter import BandFilter
 from maplag.rewriting.selection import Rewrite, Rewrites
 
@@ -31,14 +34,28 @@ class Augmented:
 def report_augmented(run: Run, results: Mapping[str, Augmented], originals: int, seed: int) -> None:
     made = [new for result in results.values() for new in result.rewrites.made]
     _summarise(run, results, originals)
+    sizes = np.array([words_changed(edit["before"], edit["after"]) for new in made for edit in new.edits] or [np.nan])
+    share = sizes.sum() / max(1, sum(len(words(new.source.text)) for new in made))
+    run.metrics |= {
+        "words_per_edit": sizes.mean(),
+        "multi_word_edits": np.mean(sizes > 1) if made else np.nan,
+        "words_changed": share,
+    }
     finding = f"Added {len(made):,} rewrites, with {run.counts['edits']:,} edits, to {originals:,} essays."
-    run.report(finding, list(_blocks(results, made, seed)))
+    finding += f" An edit changes {sizes.mean():.1f} words on average, and a rewrite {share:.1%} of its essay." * bool(
+        made
+    )
+    train = run.command_line(
+        "train", data=run.output("augmented"), score_column=..., text_column=..., prompt_column=...
+    )
+    step = NextStep("Read a few rewrites. Then train on them, so that rewording moves the scorer less.", train)
+    run.report(finding, list(_blocks(results, made, seed)), step)
 
 
 def _summarise(run: Run, results: Mapping[str, Augmented], originals: int) -> None:
     counts = Counter(originals=originals, requested=0, new=0, edits=0, edits_wanted=0)
     for prompt, result in results.items():
-        made, not_rewritten, skill = result.rewrites.made, result.rewrites.not_rewritten, result.filter
+        made, not_rewritten = result.rewrites.made, result.rewrites.not_rewritten
         where = f" for prompt {prompt}" if prompt else ""
         counts.update(requested=result.requested, new=len(made), edits=sum(len(new.fills) for new in made))
         counts.update(edits_wanted=sum(new.edits_wanted for new in made))
@@ -50,9 +67,8 @@ def _summarise(run: Run, results: Mapping[str, Augmented], originals: int) -> No
                 f"whose fills pass, or reached `per_source`; {len(not_rewritten)} gave none "
                 f"({listing(list(not_rewritten)) or '-'})."
             )
-        measured = f"AUC {skill.auc:.2f}" if np.isfinite(skill.auc) else "not measurable"
-        role = f"rejects fills under δ = {result.delta:g}" if result.delta else "only ranks fills"
-        run.note(f"The filter's skill on {skill.phrases} held-out phrases{where} is {measured}; it {role}.", warn=False)
+        if result.delta:
+            run.note(f"The label filter rejects fills{where}, under δ = {result.delta:g}.", warn=False)
     run.counts |= counts
     if counts["edits"] < counts["edits_wanted"]:
         short = f"{counts['edits']:,} of the {counts['edits_wanted']:,} edits wanted were made"
@@ -63,26 +79,33 @@ def _summarise(run: Run, results: Mapping[str, Augmented], originals: int) -> No
 
 
 def _blocks(results: Mapping[str, Augmented], made: Sequence[Rewrite], seed: int) -> Iterator[Block]:
+    counts = list[Row]()
     for prompt, result in results.items():
-        before = Counter(essay.scored for essay in result.originals)
-        after = before + Counter(new.source.scored for new in result.rewrites.made)
-        series = {name: {f"{s:g}": n[s] for s in sorted(before)} for name, n in [("before", before), ("after", after)]}
-        yield Bars(f"Essays per score, prompt {prompt}" if prompt else "Essays per score", series)
+        before, added = (
+            Counter(e.scored for e in result.originals),
+            Counter(n.source.scored for n in result.rewrites.made),
+        )
+        counts += [
+            ({"Prompt": prompt} if prompt else {})
+            | {"Score": f"{score:g}", "Originals": before[score], "Added": added[score], "Now": (before + added)[score]}
+            for score in sorted(before)
+        ]
+    yield Grid("Essays that each score gained", counts, caption="The rarest scores are filled first.")
+    shown = [made[index] for index in np.random.default_rng(seed).permutation(len(made))[:SHOWN]]
+    passages = [Passage(f"Essay {new.source.id}, score {new.source.scored:g}", marked_edits(new)) for new in shown]
+    caption = f"{len(shown)} rewrites, drawn at random. Struck words were removed, and green ones added."
+    yield Passages("What changed", {"": passages}, caption=caption)
     verdicts = sum((result.rewrites.verdicts for result in results.values()), Counter())
     yield Bars(
-        "Fills, by the first check that they failed", {"": {c or "passed": n for c, n in verdicts.most_common()}}
+        "New wordings, by the first check that they failed", {"": {c or "passed": n for c, n in verdicts.most_common()}}
     )
     skills = [
         {
-            "prompt": prompt or "all",
-            "phrases": f.phrases,
-            "AUC": f.auc,
-            "true band wins": f.accuracy,
-            "chance": 1 / (len(f.edges) + 1),
+            "Prompt": prompt or "all",
+            "Held-out phrases": result.filter.phrases,
+            "AUC": result.filter.auc,
+            "Its part": "rejects wordings that suit another score" if result.delta else "only breaks ties",
         }
-        for prompt, f in ((prompt, result.filter) for prompt, result in results.items())
+        for prompt, result in results.items()
     ]
-    yield Grid("The filter's held-out skill", skills, caption="AUC: the top score band against the lower half.")
-    shown = [made[index] for index in np.random.default_rng(seed).permutation(len(made))[:SHOWN]]
-    passages = [Passage(f"Essay {new.source.id}, score {new.source.scored:g}", marked_edits(new)) for new in shown]
-    yield Passages("Edits in their essays", {"": passages}, caption=f"{len(shown)} rewrites, drawn at random.")
+    yield Grid("The label filter", skills, caption="How well it tells a top essay's phrase from a weak essay's.")

@@ -1,5 +1,7 @@
 """A rewrite's edits, shown in its essay."""
 
+from collections.abc import Iterator
+from difflib import SequenceMatcher
 from typing import TYPE_CHECKING
 
 from advcommon.report.blocks import Piece
@@ -9,12 +11,19 @@ if TYPE_CHECKING:
 
 
 def marked_edits(new: "Rewrite") -> list[Piece]:
-    pieces, position = [], 0
+    """Return the essay with only the words that differ marked, not the whole window around them."""
+    pieces, position = list[Piece](), 0
     for edit in new.edits:
-        pieces += [
-            Piece(new.source.text[position : edit["start"]]),
-            Piece(edit["before"], "del"),
-            Piece(edit["after"], "ins"),
-        ]
+        pieces += [Piece(new.source.text[position : edit["start"]]), *_marked(edit["before"], edit["after"])]
         position = edit["end"]
     return [*pieces, Piece(new.source.text[position:])]
+
+
+def _marked(before: str, after: str) -> Iterator[Piece]:
+    old, new = before.split(" "), after.split(" ")
+    for number, (kind, a, b, c, d) in enumerate(SequenceMatcher(None, old, new, autojunk=False).get_opcodes()):
+        space, removed, added = " " * bool(number), " ".join(old[a:b]), " ".join(new[c:d])
+        if kind == "equal":
+            yield Piece(space + removed)
+        else:
+            yield from (Piece(space + text, mark) for text, mark in [(removed, "del"), (added, "ins")] if text)

@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+from wordfreq import zipf_frequency
 
 from advcommon.errors import InputError
 from advcommon.models.encoders import Encoder
@@ -16,6 +17,8 @@ from advcommon.models.runtime import Runtime
 from advcommon.models.transformer import TransformerClassifier, inference_model
 from advcommon.text import NEGATION, folded_words
 from maplag.config import Guards, Infill
+from maplag.rewriting.changes import differences
+from maplag.rewriting.fillers.inflection import IRREGULAR
 
 TAG = re.compile(r"@\w*")
 NUMBER = re.compile(
@@ -25,6 +28,14 @@ NUMBER = re.compile(
 )
 FLOORS = Guards(similarity=0.8, entailment=0.8, fluency=6)
 """Fills that score above these get every later score too, so any stricter threshold can be applied from the cache."""
+EVERYDAY, RARITY_STEP, RAREST = 4.8, 0.9, 2.5
+"""On the Zipf scale: words that all use, how far a fill's rarest word may be from the phrase's, and non-words."""
+INFORMAL = frozenset(["gonna", "wanna", "gotta", "kinda", "alot", "u", "ur", "cuz", "info", "ain't", "ok"])
+PRONOUNS = frozenset(["i", "you", "he", "she", "it", "we", "they", "my", "your", "his", "her", "its", "our", "their"])
+WORD_FAMILIES = [
+    set(forms.split()) for forms in [*IRREGULAR.split(";"), "am is are was were", "this these", "that those"]
+]
+
 Scores = dict[str, float]
 
 
@@ -47,6 +58,30 @@ def wording_fault(left: str, phrase: str, fill: str, right: str, limits: Infill,
     return next((name for name, failed in faults.items() if failed), None)
 
 
+def level_fault(phrase: str, fill: str, misspelt: Container[str], limits: Guards) -> str | None:
+    """The first way in which this fill would mend or make an error, or change how common the vocabulary is."""
+    if not limits.level:
+        return None
+    runs = differences(phrase, fill)
+    removed, added = ([word for run in runs for word in run[side]] for side in (0, 1))
+    old, new = (min((zipf_frequency(word, "en") for word in words), default=EVERYDAY) for words in (removed, added))
+    faults = {
+        "spelling": any(word in misspelt for word in removed)
+        or new < RAREST
+        or not INFORMAL.isdisjoint(removed + added),
+        "inflection": any(_same_word(a, b) for a in removed for b in added),
+        "pronouns": bool(PRONOUNS.intersection(removed) and PRONOUNS.intersection(added) - set(removed)),
+        "vocabulary": abs(min(old, EVERYDAY) - min(new, EVERYDAY)) > RARITY_STEP,
+    }
+    return next((name for name, failed in faults.items() if failed), None)
+
+
+def _same_word(first: str, second: str) -> bool:
+    """Whether these are two forms of one word, so that a swap changes tense or number, or mends a slip."""
+    stems = {re.sub(r"(ing|e?d|e?s|e)$", "", word.replace("'", "")) for word in (first, second)}
+    return first != second and (len(stems) == 1 or any({first, second} <= forms for forms in WORD_FAMILIES))
+
+
 def _repeats(text: str) -> int:
     """Words said twice running, and longer words said twice at all."""
     words = folded_words(text)
@@ -66,7 +101,8 @@ def score_fault(scores: Scores, limits: Guards) -> str | None:
         return "similarity"
     if scores["entailment"] < limits.entailment:
         return "entailment"
-    return "fluency" if abs(scores["fluency"]) > limits.fluency else None
+    allowed = limits.fluency + limits.level * max(0, scores.get("words", 1) - 1)
+    return "fluency" if abs(scores["fluency"]) > allowed else None
 
 
 def floors(limits: Guards) -> Guards:

@@ -1,6 +1,6 @@
 """Keywords and the phrases around them (3.2, equations 1 and 2).
 
-Departures: a keyword is never a tag, a number or a misspelling, and by default it must have a near-synonym.
+Departures: a keyword is never a tag, a number or a misspelling, and the filler must be able to rewrite its phrase.
 Nor, by default, is a phrase taken from inside a quotation, which a rewrite would turn into a misquotation.
 """
 
@@ -59,25 +59,39 @@ def find_gaps(
     ratio: float,
     settings: Phrases,
     is_keyword: Callable[[str], bool],
+    reach: Callable[[Gap], int | None] = lambda _: None,
 ) -> list[Gap]:
-    """An essay's phrases, best first: the top keyword of each sentence in turn, then each one's second, and so on."""
+    """An essay's phrases, best first: the top keyword of each sentence in turn, then each one's second, and so on.
+
+    Where a filler knows its `reach`, phrases in which it can change more words come first, and none needs to be sound.
+    """
     tf_idf = {word: count * lexicon.idf(word) for word, count in Counter(folded_words(essay)).items()}
     quotations = [match.span() for match in QUOTATION.finditer(essay)] if settings.keep_quotations else []
+    reaches = dict[Gap, int | None]()
 
     def in_sentence(sentence: Span) -> list[Gap]:
         spans = [(sentence[0] + start, sentence[0] + end) for start, end in word_spans(essay[slice(*sentence)])]
         words = [essay[start:end].casefold().replace("’", "'") for start, end in spans]
         size = max(1, round(ratio * len(words))) if settings.reach is None else 2 * settings.reach + 1
-        gaps, covered = [], set[int]()
+        windows = []
         for index in sorted(range(len(words)), key=lambda index: -tf_idf.get(words[index], 0)):  # equation 1
             first, last = window(index, size, len(words))
             gap = Gap(essay, sentence, spans[first][0], spans[last - 1][1], essay[slice(*spans[index])])
-            usable = words[index][0].isalpha() and is_keyword(words[index])
-            mends = settings.keep_spelling and any(word in lexicon.misspelt for word in words[first:last])
-            quoted = any(start < gap.start < end for start, end in quotations)
-            if usable and index not in covered and not (mends or quoted or IRREPLACEABLE.search(gap.phrase)):
+            if not (words[index][0].isalpha() and is_keyword(words[index])):
+                continue
+            if (reaches.setdefault(gap, reach(gap))) is None:
+                mends = settings.keep_spelling and any(word in lexicon.misspelt for word in words[first:last])
+                usable = not (mends or IRREPLACEABLE.search(gap.phrase))
+            else:
+                usable = bool(reaches[gap])
+            if usable and not any(start < gap.end and gap.start < end for start, end in quotations):
+                windows.append((gap, index, range(first, last)))
+        gaps, covered = [], set[int]()
+        for gap, index, own in sorted(windows, key=lambda each: -(reaches[each[0]] or 0)):
+            if covered.isdisjoint(own if reaches[gap] else [index]):
                 gaps.append(gap)
-                covered.update(range(first, last))
+                covered.update(own)
         return gaps
 
-    return [gap for rank in zip_longest(*map(in_sentence, sentences)) for gap in rank if gap]
+    in_turn = [gap for rank in zip_longest(*map(in_sentence, sentences)) for gap in rank if gap]
+    return sorted(in_turn, key=lambda gap: reaches[gap] == 1)

@@ -9,8 +9,9 @@ from advcommon.models.encoders import Encoder
 from advcommon.models.runtime import Runtime
 from advcommon.records import Span
 from maplag.config import Guards, Infill, Phrases, Sentences
+from maplag.rewriting.changes import words_changed
 from maplag.rewriting.fillers.protocol import Filler
-from maplag.rewriting.guards import ModelGuards, Scores, score_fault, wording_fault
+from maplag.rewriting.guards import ModelGuards, Scores, level_fault, score_fault, wording_fault
 from maplag.rewriting.lexicon import Lexicon
 from maplag.rewriting.phrases import Gap, find_gaps
 from maplag.rewriting.sentences import rank_sentences, wanted
@@ -68,7 +69,9 @@ class Proposer:
     seed: int
 
     def gaps(self, essay: str, sentences: list[Span]) -> list[Gap]:
-        return find_gaps(essay, sentences, self.lexicon, self.ratio, self.phrases, self.filler.can_rewrite)
+        return find_gaps(
+            essay, sentences, self.lexicon, self.ratio, self.phrases, self.filler.can_rewrite, self.filler.reach
+        )
 
     def fill(self, gaps: Sequence[Gap], bands: Sequence[int]) -> list[list[Fill]]:
         """Each gap's fills, scored by the guards, and by the filter where it has something to decide."""
@@ -78,6 +81,8 @@ class Proposer:
             left, right = gap.context(limits.context)
             for text in texts:
                 fault = wording_fault(left, gap.phrase, text, right, limits, self.guards is not None)
+                if not fault and self.guards:
+                    fault = level_fault(gap.phrase, text, self.lexicon.misspelt, self.guards.floors)
                 groups.append(group)
                 fills.append(Fill(gap.sentence, gap.start, gap.end, text, gap.keyword, fault, {}))
                 wordings.append((left + gap.phrase + right, left + text + right, (len(left), len(left + text))))
@@ -85,7 +90,10 @@ class Proposer:
         if self.guards:
             scores = self.guards.score([wordings[index][:2] for index in rows])
             for index, found in zip(rows, scores, strict=True):
-                fills[index] = replace(fills[index], scores=found)
+                fills[index] = replace(
+                    fills[index],
+                    scores=found | {"words": words_changed(gaps[groups[index]].phrase, fills[index].after)},
+                )
             rows = [index for index in rows if not score_fault(fills[index].scores, self.guards.floors)]
         if self.filter:
             rivals = Counter(groups[index] for index in rows)
@@ -109,7 +117,8 @@ def propose(requests: list[Request], proposer: Proposer) -> list[Proposal]:
     waiting = [proposer.gaps(request.text, spans) for request, spans in zip(requests, ranked, strict=True)]
     edits = [wanted(len(spans), proposer.sentences) for spans in ranked]
     tried, fills = [list(request.tried) for request in requests], [list[Fill]() for _ in requests]
-    usual = Guards(enabled=proposer.guards is not None)  # when to stop looking must not depend on the user's thresholds
+    # When to stop looking must not depend on the user's thresholds.
+    usual = Guards(enabled=proposer.guards is not None, level=bool(proposer.guards and proposer.guards.floors.level))
     for _ in range(proposer.sentences.tries):
         batch: list[tuple[int, Gap]] = []
         for index, gaps in enumerate(waiting):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 from advcommon.models.device import choose_runtime
@@ -14,6 +15,7 @@ from advcommon.runs import Run
 from maplag.config import Config, Guards, Infill, Phrases, ScoreFilter, Sentences
 from maplag.data.essays import Essay
 from maplag.rewriting.fillers import FILLERS
+from maplag.rewriting.fillers.prompted import ModelFiller
 from maplag.rewriting.fillers.protocol import Filler
 from maplag.rewriting.guards import ModelGuards, entailment_model, floors, score_fault
 from maplag.rewriting.label_filter import BandFilter, fit_filter
@@ -57,7 +59,8 @@ class RewritingPlan:
 
     @classmethod
     def from_config(cls, config: Config) -> Self:
-        filler, guards = FILLERS[config.rewriter].from_config(config), config.guards
+        is_model = config.rewriter not in FILLERS and ("/" in config.rewriter or Path(config.rewriter).is_dir())
+        filler, guards = (ModelFiller if is_model else FILLERS[config.rewriter]).from_config(config), config.guards
         runtime, model_guards = choose_runtime(config, int8=True), None
         if guards.enabled:
             encoder = Encoder(find_model(guards.similarity_model), runtime)

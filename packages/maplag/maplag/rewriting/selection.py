@@ -77,14 +77,16 @@ def rewrite(essays: Sequence[Essay], total: int, rewriter: Rewriter, per_source:
             break
         shards = [[source.request for source in shard] for _, shard in visits]
         for (score, shard), proposals in zip(
-            visits, run_shards("rewrite/3", propose, shards, rewriter.proposer), strict=True
+            visits, run_shards("rewrite/4", propose, shards, rewriter.proposer), strict=True
         ):
             for source, proposal in zip(shard, proposals, strict=True):
                 verdicts.update(map(rewriter.rejection, proposal.fills))
                 source.spare += [fill for fill in proposal.fills if not rewriter.rejection(fill)]
                 source.request = replace(source.request, tried=proposal.tried, ranked=proposal.ranked)
                 source.rounds += 1
-                if source.made < per_source and (new := _compose(source, proposal.edits_wanted, taken)):
+                if source.made < per_source and (
+                    new := _compose(source, proposal.edits_wanted, taken, rewriter.guards.level)
+                ):
                     made[score].append(new)
             if shard[0].rounds <= per_source:
                 queues[score].append(shard)
@@ -107,16 +109,18 @@ def _take(queue: deque[list[_Source]], essays: int) -> Iterator[list[_Source]]:
         yield queue.popleft()
 
 
-def _compose(source: _Source, edits: int, taken: set[str]) -> Rewrite | None:
-    """A new essay from the latest sentences' unused fills: in each, the one with the highest likelihood ratio."""
+def _compose(source: _Source, edits: int, taken: set[str], by_size: bool) -> Rewrite | None:
+    """A new essay from the latest sentences' unused fills: in each, the one with the highest likelihood ratio.
+
+    With `by_size`, that is among the fills that change most words.
+    """
+
+    def merit(fill: Fill) -> tuple[float, float]:
+        return by_size * fill.scores.get("words", 0), fill.scores.get("log_ratio", 0)
+
     while source.spare:
         sentences = list(dict.fromkeys(fill.sentence for fill in reversed(source.spare)))[:edits]
-        fills = [
-            max(
-                (fill for fill in source.spare if fill.sentence == sentence), key=lambda f: f.scores.get("log_ratio", 0)
-            )
-            for sentence in sentences
-        ]
+        fills = [max((fill for fill in source.spare if fill.sentence == sentence), key=merit) for sentence in sentences]
         source.spare = [fill for fill in source.spare if fill not in fills]
         if (new := Rewrite(source.essay, fills, edits)).text not in taken:
             taken.add(new.text)

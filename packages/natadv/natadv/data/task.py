@@ -14,6 +14,7 @@ from advcommon.runs import Run
 from natadv.config import Config
 from natadv.data.examples import Dataset, Example
 
+ABUSE = re.compile("hate|toxic|abus|offens|harmful|racis|sexis")
 REVERSED_NLI = {"contradiction": "entailment", "entailment": "contradiction", "neutral": "contradiction"}
 
 
@@ -74,13 +75,16 @@ def reversed_labels(label: str, labels: tuple[str, ...], opposites: bool) -> lis
     return [other for other in labels if other != label]
 
 
+def is_about_abuse(labels: Sequence[str], harmless: str | None) -> bool:
+    """Whether texts may offend, so that a report should hide them. `harmless` is the user's own word on it."""
+    return harmless is not None or any(ABUSE.match(fold_label(label)) for label in labels)
+
+
 def harmless_label(labels: tuple[str, ...], named: str | None) -> str | None:
     """Return the label of harmless text, for a classifier of abuse. `named` is the user's own word on it."""
     if named is not None:
         if named not in labels:
             raise InputError(f"Setting 'harmless_label' is not a label. {suggest(named, labels)}")
         return named
-    harmless = [
-        label for label in labels if not re.match("hate|toxic|abus|offens|harmful|racis|sexis", fold_label(label))
-    ]
+    harmless = [label for label in labels if not ABUSE.match(fold_label(label))]
     return harmless[0] if len(harmless) == 1 else None

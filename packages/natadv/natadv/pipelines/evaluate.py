@@ -6,7 +6,7 @@ from advcommon.models.references import ModelRef
 from advcommon.runs import Run
 from natadv.config import Config
 from natadv.data.examples import Dataset
-from natadv.data.task import open_target
+from natadv.data.task import is_about_abuse, open_target
 from natadv.pipelines.evaluate_report import Evaluation, report_evaluation
 
 
@@ -24,5 +24,7 @@ def evaluate(
                 names.get(label, label) for label in old.predict(texts)
             ]  # two models may name a class differently
     predicted, confidences = map(list, zip(*verdicts, strict=True))
-    evaluation = Evaluation(examples, target.labels, predicted, confidences, before)
+    evaluation = Evaluation(
+        examples, target.labels, predicted, confidences, before, is_about_abuse(target.labels, config.harmless_label)
+    )
     report_evaluation(run, evaluation, groups, config.fail_under, config.fail_if_worse)

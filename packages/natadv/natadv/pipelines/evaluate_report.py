@@ -1,18 +1,18 @@
 """The tables, figures and page of `natadv evaluate`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from advcommon.metrics import wilson
 from advcommon.records import Row
-from advcommon.report.blocks import Block, Grid, confusion
+from advcommon.report.blocks import Block, Grid, Link, NextStep, Passage, Passages, confusion, with_interval
 from advcommon.runs import Run
 from advcommon.tables.columns import as_text
 from natadv.data.examples import Example, text_cells
 from natadv.evaluation.accuracy import accuracy_by, changes, changes_by, figures
-from natadv.evaluation.patterns import patterns
-from natadv.pipelines.candidates_report import failure_passages
+from natadv.pipelines.failures_report import HIDDEN, SHOWN, text_passage
 
-SIGNIFICANCE = 0.05
+SIGNIFICANCE, SLICES_SHOWN, FEWEST_IN_SLICE = 0.05, 200, 5
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Evaluation:
     predicted: list[str]
     confidences: list[float]
     baseline: list[str] | None
+    abusive: bool
 
     @property
     def gold(self) -> list[str]:
@@ -44,8 +45,19 @@ def report_evaluation(
     right = found.right(found.predicted)
     run.counts |= {"rows": len(right), "wrong": right.count(False)}
     run.metrics |= figures(found.gold, found.predicted)
-    finding = f"Accuracy is {run.metrics['accuracy']:.1%} on {len(right):,} rows, "
-    finding += f"and macro-F1 {run.metrics['macro_f1']:.3f}."
+    accuracy = with_interval(run.metrics["accuracy"], *wilson(sum(right), len(right)), ".1%")
+    finding = f"Accuracy is {accuracy} on {len(right):,} rows, and macro-F1 {run.metrics['macro_f1']:.3f}."
+    slices = {column: _values(found, column) for column in groups}
+    tables = {column: found.by(values) for column, values in slices.items()}
+    for column, rows in tables.items():
+        _write_slices(run, column, rows)
+    slices, tables = slices | {"label": found.gold}, tables | {"label": found.by(found.gold)}
+    sizeable = [
+        (row["high"], column, row) for column in tables for row in tables[column] if row["rows"] >= FEWEST_IN_SLICE
+    ]
+    if sizeable and not all(right):
+        _, column, row = min(sizeable, key=lambda each: each[0])
+        finding += f" The weakest slice is {column} {row['group']}, at {row['accuracy']:.0%} of {row['rows']:,} rows."
     gates = []
     if fail_under is not None:
         gates.append(run.metrics["accuracy"] >= fail_under)
@@ -59,11 +71,11 @@ def report_evaluation(
         finding += f" Against the baseline it fixes {change['fixed']:,} rows and breaks {change['broken']:,}, so it is "
         finding += f"{'' if worse else 'not shown to be '}worse (p = {change['p_worse']:.3f})."
     run.counts |= {"passed": all(gates)} if gates else {}
-    blocks = [
-        confusion("Confusion matrix", found.gold, found.predicted, found.labels),
-        Grid("By label", found.by(found.gold)),
-    ]
-    run.report(finding, [*blocks, *_groups(run, found, groups), *_mistakes(found)])
+    blocks = [_slice_grid(column, rows, column == next(iter(tables))) for column, rows in tables.items()]
+    blocks += [confusion("What is taken for what", found.gold, found.predicted, found.labels)]
+    search = run.command_line("generate", data=..., target=..., label_map=...)
+    step = NextStep("Search for new failures, starting from these rows.", search)
+    run.report(finding, [*blocks, *_mistakes(found, slices, next(iter(tables.values())))], step)
 
 
 def _predictions(found: Evaluation) -> Iterator[Row]:
@@ -73,23 +85,46 @@ def _predictions(found: Evaluation) -> Iterator[Row]:
         yield row | {"confidence": round(found.confidences[index], 4)} | baseline | text_cells(example.text)
 
 
-def _groups(run: Run, found: Evaluation, columns: Sequence[str]) -> Iterator[Block]:
-    for column in columns:
-        rows = found.by([as_text((example.row or {}).get(column)).strip() or "(none)" for example in found.examples])
-        name = f"by_{''.join(c if c.isalnum() else '_' for c in column[:80])}"
-        while name.casefold() in map(str.casefold, run.tables):  # some file systems ignore case
-            name += "_"
-        run.table(name, rows)
-        yield Grid(f"By {column}, worst first", rows)
+def _values(found: Evaluation, column: str) -> list[str]:
+    return [as_text((example.row or {}).get(column)).strip() or "(none)" for example in found.examples]
 
 
-def _mistakes(found: Evaluation) -> Iterator[Block]:
-    wrong = {"Mistakes, by pattern": [index for index, hit in enumerate(found.right(found.predicted)) if not hit]}
+def _write_slices(run: Run, column: str, rows: Sequence[Row]) -> None:
+    name = f"by_{''.join(c if c.isalnum() else '_' for c in column[:80])}"
+    while name.casefold() in map(str.casefold, run.tables):  # some file systems ignore case
+        name += "_"
+    run.table(name, rows)
+
+
+def _slice_grid(column: str, rows: Sequence[Row], linked: bool) -> Grid:
+    shown = [
+        {
+            column: Link(row["group"], f"{column} {row['group']}") if linked and row["accuracy"] < 1 else row["group"],
+            "Rows": row["rows"],
+            "Accuracy (95% interval)": with_interval(row["accuracy"], row["low"], row["high"], ".0%"),
+        }
+        | {name.title(): row[name] for name in ("fixed", "broken") if name in row}
+        for row in rows[:SLICES_SHOWN]
+    ]
+    return Grid(f"By {column}, worst first", shown)
+
+
+def _mistakes(found: Evaluation, slices: Mapping[str, list[str]], first_slices: Sequence[Row]) -> Iterator[Block]:
+    """Yield the mistakes under the first kind of slice, worst first. Each says all its slices, for the search."""
+    right, column = found.right(found.predicted), next(iter(slices))
+    wrong = [index for index, hit in enumerate(right) if not hit]
+
+    def passage(index: int) -> Passage:
+        example, own = found.examples[index], ", ".join(f"{name} {values[index]}" for name, values in slices.items())
+        return text_passage(f"{example.id}: {own}; taken for {found.predicted[index]}", example.text)
+
     if found.baseline:
-        was_right = found.right(found.baseline)
-        wrong = {"Rows that broke": [index for index in wrong["Mistakes, by pattern"] if was_right[index]]} | wrong
-    for title, rows in wrong.items():
-        examples = [found.examples[index] for index in rows]
-        texts = [example.text for example in examples]
-        names = patterns(texts, [example.label for example in examples], [found.predicted[index] for index in rows])
-        yield failure_passages(title, [example.id for example in examples], texts, names)
+        broken = [index for index in wrong if found.baseline[index] == found.examples[index].label]
+        yield Passages("Rows that broke", {"": [*map(passage, broken[: SHOWN // 4])]}, hidden=found.abusive)
+    groups = {f"{column} {row['group']}": list[Passage]() for row in first_slices[:SLICES_SHOWN]}
+    most = len(wrong) if len(wrong) <= SHOWN else SHOWN // len(groups)
+    for index in wrong:
+        if len(own := groups.get(f"{column} {slices[column][index]}", [])) < most:
+            own.append(passage(index))
+    cut = f" Up to {most} a slice; the predictions table has all." * (most < len(wrong))
+    yield Passages("Mistakes", groups, hidden=found.abusive, caption=HIDDEN * found.abusive + cut)

@@ -28,4 +28,4 @@ def generate(
     run.counts["queries"] += len(candidates)
     run.metrics["natural_proxy"] = sum(bool(c.extra["fluent"]) for c in candidates) / len(candidates)
     run.metrics["differs_from_requested"] = sum(c.predicted != c.requested for c in candidates) / len(candidates)
-    report_verified(run, verifier.choice, candidates)
+    report_verified(run, verifier, candidates)

@@ -8,17 +8,31 @@ import numpy as np
 from advcommon.metrics import bootstrap, macro_f1
 from advcommon.models.classifier import Classifier
 from advcommon.records import Row
-from advcommon.report.blocks import Bars, Block, confusion
+from advcommon.report.blocks import Bars, Block, Grid, NextStep, Passages, confusion
 from advcommon.runs import Run
 from natadv.data.examples import Example, text_cells
 from natadv.evaluation.accuracy import changes, figures
+from natadv.pipelines.failures_report import HIDDEN, SHOWN, text_passage
 from natadv.repair.mentions import harmless_mentions
+
+FEWEST_CHANGES = 6
+MODELS = {"before": "Before", "after": "After", "control": "Tuned without the failures"}
+MEASURES = {
+    "accuracy": "Accuracy",
+    "macro_f1": "Macro-F1",
+    "failures_passed": "Share of the failures passed",
+    "harmless_mentions_passed": "Share of harmless mentions of groups passed",
+}
 
 
 def report_training_rows(run: Run, rows: Sequence[Row]) -> None:
     run.table("training", rows, suffix="jsonl")
     finding = f"training.jsonl holds {len(rows):,} rows to add to your own and refit on: this target has no weights."
-    run.report(finding, [Bars("Rows by origin", {"": Counter(row["origin"] for row in rows)})])
+    compare = run.command_line(
+        "evaluate", data="HELD_OUT_ROWS", target="NEW_MODEL", baseline=run.config.model_dump()["target"]
+    )
+    step = NextStep("Refit your model with these rows added, then compare it with this one.", compare)
+    run.report(finding, [Bars("Rows by origin", {"": Counter(row["origin"] for row in rows)})], step)
 
 
 def report_hardening(
@@ -53,22 +67,41 @@ def report_hardening(
     run.table("predictions", table)
     change = changes(*([row[when] == row["label"] for row in table] for when in ("before", "after")))
     run.counts |= {name: change[name] for name in ("fixed", "broken")}
+    passed = {when: round(each["failures_passed"] * len(failures)) for when, each in found.items()}
     finding = (
-        f"Macro-F1 went from {found['before']['macro_f1']:.3f} to {found['after']['macro_f1']:.3f} on {len(gold):,} "
-        f"held-out rows, {change['fixed']:,} fixed and {change['broken']:,} broken "
-        f"({_gain(run, 'gain', gold, predicted['before'], predicted['after'], seed)})."
+        f"The tuned model passes {passed['after']:,} of the {len(failures):,} failures that it was tuned on "
+        f"({passed['before']:,} before). On {len(gold):,} held-out rows it fixes {change['fixed']:,} and breaks "
+        f"{change['broken']:,}, and macro-F1 goes from {found['before']['macro_f1']:.3f} to "
+        f"{found['after']['macro_f1']:.3f} ({_gain(run, 'gain', gold, predicted['before'], predicted['after'], seed)})."
     )
     if "control" in models:
         finding += (
-            f" With ordinary rows in the failures' place it reaches {found['control']['macro_f1']:.3f}; what the "
-            f"failures add: {_gain(run, 'gain_over_control', gold, predicted['control'], predicted['after'], seed)}."
+            f" With ordinary rows in the failures' place it reaches {found['control']['macro_f1']:.3f} "
+            f"({_gain(run, 'gain_over_control', gold, predicted['control'], predicted['after'], seed)})."
         )
-    caption = (
-        "accuracy.X is the accuracy on rows labelled X. The failures were tuned on, so passing them proves little."
+    measures = [
+        {"Measure": MEASURES.get(name) or f"Accuracy on {name.partition('.')[2]}"}
+        | {MODELS[when]: values[name] for when, values in found.items()}
+        for name in found["before"]
+    ]
+    caption = "The failures were tuned on, so passing them proves little. The other figures are on held-out rows."
+    blocks: list[Block] = [Grid("Before and after", measures, caption=caption)]
+    for title, right, wrong in [("Rows that broke", "before", "after"), ("Rows that were fixed", "after", "before")]:
+        passages = [
+            text_passage(
+                f"{row['id']}: labelled {row['label']}; {row['before']} before, {row['after']} after", example.text
+            )
+            for row, example in zip(table, held_out, strict=True)
+            if row[right] == row["label"] != row[wrong]
+        ]
+        blocks += [
+            Passages(title, {"": passages[: SHOWN // 2]}, hidden=bool(harmless), caption=HIDDEN * bool(harmless))
+        ]
+    blocks += [confusion("After tuning", gold, predicted["after"], models["after"].labels)]
+    compare = run.command_line(
+        "evaluate", data="HELD_OUT_ROWS", target=run.output(), baseline=models["before"].ref.name, label_map=...
     )
-    blocks: list[Block] = [Bars("Before and after", found, caption=caption)]
-    blocks += [confusion(when.capitalize(), gold, labels, models[when].labels) for when, labels in predicted.items()]
-    run.report(finding, blocks)
+    run.report(finding, blocks, NextStep("Compare the two models on more rows that neither has seen.", compare))
 
 
 def _gain(run: Run, name: str, gold: Sequence[str], before: Sequence[str], after: Sequence[str], seed: int) -> str:
@@ -80,6 +113,6 @@ def _gain(run: Run, name: str, gold: Sequence[str], before: Sequence[str], after
 
     low, high = bootstrap(gain, len(gold), seed)
     run.metrics |= {name: gain(np.arange(len(gold))), f"{name}_low": low, f"{name}_high": high}
-    return (
-        f"{run.metrics[name]:+.3f}, 95% interval {low:+.3f} to {high:+.3f}" if (old != new).any() else "no row changed"
-    )
+    if (changed := int((old != new).sum())) < FEWEST_CHANGES:  # a bootstrap of a few changes looks far too certain
+        return f"{changed} prediction{'s differ' if changed != 1 else ' differs'}, too few to tell the two apart"
+    return f"a gain of {run.metrics[name]:+.3f}, with a 95% interval of {low:+.3f} to {high:+.3f}"

@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 
 from advcommon.metrics import wilson
-from advcommon.report.blocks import Grid
+from advcommon.report.blocks import Grid, with_interval
 from advcommon.runs import Run
 from natadv.data.candidates import Candidate
+from natadv.data.task import is_about_abuse
 from natadv.pipelines.candidates_report import report_candidates
 from natadv.verification.choice import Choice
+from natadv.verification.verifier import Verifier
 
 DIRECTIONS_SHOWN = 40
 
@@ -34,7 +36,7 @@ def announce_judges(run: Run, choice: Choice, precision: float) -> None:
         "measured": f"Failures can be confirmed: {found}, of the target's {errors:,} errors.",
         "fixed": "The judges' threshold is fixed, not calibrated" + (f": {found}." if confirmed else "."),
         "no rows": f"{default}: there are no labelled rows.",
-        "few rows": f"{default}: your rows are too few ({found}).",
+        "few rows": f"{default}: your rows are too few" + (f" ({found})." if confirmed else "."),
         "memorised": f"{default}: the target gets only {errors} of {len(trust.rows):,} rows wrong, as if it had learnt "
         "them. If it did not, it is better than the judges can check, and many confirmed failures may be false.",
         "too poor": f"Nothing can be confirmed: of {len(trust.rows):,} labelled rows, the judges are right on under "
@@ -44,28 +46,26 @@ def announce_judges(run: Run, choice: Choice, precision: float) -> None:
     run.note(messages[trust.basis], warn=trust.basis != "measured")
 
 
-def report_verified(run: Run, choice: Choice, candidates: Sequence[Candidate]) -> None:
-    trust = choice.trust
-    disputed, over = (
-        Counter(row.direction for row in trust.rows if row.disputed),
-        Counter(row.direction for row in trust.confirmed),
-    )
+def report_verified(run: Run, verifier: Verifier, candidates: Sequence[Candidate]) -> None:
+    trust = verifier.choice.trust
+    over = Counter(row.direction for row in trust.confirmed)
     right = Counter(row.direction for row in trust.confirmed if row.right)
     failures = Counter((str(c.predicted), str(c.judged)) for c in candidates if c.confirmed and not c.human)
     rows = [
         {
-            "target says": key[0],
-            "judges say": key[1],
-            "threshold": trust.threshold(key),
-            "confirmed here": failures[key],
+            "The model says": key[0],
+            "The judges say": key[1],
+            "Confirmed here": failures[key],
+            "Judges must be this sure": "never enough" if (limit := trust.threshold(key)) is None else f"{limit:.0%}",
+            "Right on your labelled rows": f"{right[key]:,} of {over[key]:,}" if over[key] else "not measured",
         }
-        | {"labelled rows": disputed[key], "over the threshold": over[key], "real": right[key]}
-        | dict(zip(("95% low", "95% high"), wilson(right[key], over[key]), strict=True))
-        for key, _ in (failures + disputed).most_common(DIRECTIONS_SHOWN)
+        for key, _ in (failures + over).most_common(DIRECTIONS_SHOWN)
     ]
-    caption = (
-        f"The {len(rows)} commonest ways in which the judges contradict the target, and how often they are right on "
-        "labelled rows. Generated text is harder to judge."
-    )
+    caption = "Where the judges contradict the model, and how often they are right. Generated text is harder to judge."
     obstacle = "the judges measure worse than required on your labelled rows" * (trust.basis == "too poor")
-    report_candidates(run, candidates, [Grid("How far the judges can be trusted", rows, caption=caption)], obstacle)
+    share = with_interval(*(run.metrics[f"judge_precision{end}"] for end in ("", "_low", "_high")), ".0%")
+    summary = f"On your labelled rows, {share} of such verdicts were right."
+    summary = "How many are real was not measured on your data." if share == "–" else summary
+    blocks = [Grid("How far the judges can be trusted", rows, caption=caption)] * bool(rows)
+    abusive = is_about_abuse(verifier.target.labels, verifier.plan.harmless)
+    report_candidates(run, candidates, blocks, abusive, summary, obstacle)

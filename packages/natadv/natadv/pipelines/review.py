@@ -14,13 +14,14 @@ from advcommon.execution import cache
 from advcommon.metrics import fleiss_kappa, wilson
 from advcommon.models.labels import fold_label
 from advcommon.records import Table, Text
-from advcommon.report.blocks import Grid
+from advcommon.report.blocks import Grid, NextStep, with_interval
 from advcommon.runs import Run
 from advcommon.tables import columns
 from advcommon.tables.write import write_workbook
 from natadv.config import Config
 from natadv.data.candidates import Candidate, by_people, read_candidates, suspect_ranks
 from natadv.data.examples import Dataset
+from natadv.data.task import is_about_abuse
 from natadv.pipelines.candidates_report import report_candidates
 
 Answer = TypeVar("Answer")
@@ -51,8 +52,11 @@ def export(run: Run, given: Dataset, config: Config) -> None:
         {"column": "label", "question": f"Which is this text: {', '.join(labels)}?"},
         {"column": "natural", "question": "Is it coherent, well formed, and likely written by a person: yes or no?"},
     ]
+    merge = run.command_line("review import", "FIRST.xlsx", "SECOND.xlsx", data=...)
     run.report(
-        f"review.xlsx holds {len(grid):,} shuffled texts. Give each reviewer a copy.", [Grid("What to fill in", asks)]
+        f"review.xlsx holds {len(grid):,} shuffled texts. Give each reviewer a copy.",
+        [Grid("What to fill in", asks)],
+        NextStep("When the copies come back, merge them.", merge),
     )
 
 
@@ -86,7 +90,14 @@ def import_reviews(run: Run, given: Dataset, workbooks: Sequence[Table], config:
     }
     run.metrics |= found
     run.counts |= {"reviewers": len(workbooks), "reviewed": len(votes), "judge_checked": len(checked)}
-    report_candidates(run, updated, [Grid("What the reviewers found", [{"reviewed": len(votes)} | found])])
+    shown = {
+        "Texts reviewed": len(votes),
+        "Agreement beyond chance (Fleiss' kappa, 0 to 1)": found["fleiss_kappa"],
+        "Judges right (95% interval)": with_interval(found["judge_precision"], low, high, ".0%"),
+        "Found natural": with_interval(found["natural"], None, None, ".0%"),
+    }
+    abusive = is_about_abuse(labels, config.harmless_label)
+    report_candidates(run, updated, [Grid("What the reviewers found", [shown])], abusive)
 
 
 def _labels(candidates: Sequence[Candidate], given: Dataset) -> list[str]:

@@ -50,4 +50,4 @@ def verify(
     )
     verifier = plan.fit(run, target, parts, spread_sample(given.texts), choose_runtime(config, int8=True))
     announce_judges(run, verifier.choice, config.judging.precision)
-    report_verified(run, verifier.choice, verifier.verify(candidates))
+    report_verified(run, verifier, verifier.verify(candidates))

@@ -21,6 +21,12 @@ CLEAR_LEVEL = 0.8
 OWN_THRESHOLD_ROWS, ENOUGH_ROWS = 200, 30
 MEMORISED, SURE_ACCURACY = 0.02, 0.97
 """A target with fewer errors than this has probably learnt the rows. Sure verdicts must then be this accurate."""
+WEAK_ACCURACY, WEAK_FLOOR = 0.8, 0.85
+"""A judge this inaccurate leans on its rows' own habits, so its weaker verdicts fail on other writers' texts.
+
+Chosen on half of DynaHate's test set, much of which is by people who wrote no training or dev row.
+"""
+
 Direction = tuple[str, str]
 """The target's label, and the judges'."""
 Basis = Literal["measured", "fixed", "no rows", "few rows", "memorised", "too poor"]
@@ -66,10 +72,18 @@ class Trust:
         return [row for row, limit in limits if limit is not None and row.verdict.confidence >= limit]
 
 
-def calibrate(rows: Sequence[Checked], precision: float, floor: float, default: float, may_be_memorised: bool) -> Trust:
+def calibrate(
+    rows: Sequence[Checked],
+    precision: float,
+    floor: float,
+    default: float,
+    may_be_memorised: bool,
+    learnt: bool = False,
+) -> Trust:
     """Return the lowest thresholds, from `floor` up, at which the judges reach the precision.
 
-    Where the rows cannot show that, and do not show the opposite, the threshold is `default`.
+    Where the rows cannot show that, and do not show the opposite, the threshold is `default`. With `learnt`, the
+    judges were fitted on such rows, and the floor is their own.
     """
     if not rows:
         return Trust("no rows", rows, default)
@@ -77,6 +91,8 @@ def calibrate(rows: Sequence[Checked], precision: float, floor: float, default: 
         sure = [row for row in rows if row.verdict.confidence >= default]
         poor = _clearly_under(sure, SURE_ACCURACY)
         return Trust("too poor", rows, None) if poor else Trust("memorised", rows, default)
+    if learnt and np.mean([row.right for row in rows]) < WEAK_ACCURACY:
+        floor = max(floor, WEAK_FLOOR)
     disputes = defaultdict[Direction, list[Checked]](list)
     for row in rows:
         if row.disputed and row.verdict.confidence >= floor:

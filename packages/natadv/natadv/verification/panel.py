@@ -72,7 +72,8 @@ class Panel:
     def trust(self, checked: Sequence[Checked], settings: Judging, floor: float, held_out: bool) -> Trust:
         if settings.threshold is not None:
             return Trust("fixed", checked, settings.threshold)
-        return calibrate(checked, settings.precision, floor, max(floor, self.default_threshold), not held_out)
+        default, learnt = max(floor, self.default_threshold), bool(self.folds) and settings.floor is None
+        return calibrate(checked, settings.precision, floor, default, not held_out, learnt)
 
     def _fold(self, row: Example) -> int:
         """Equal texts, and pairs with one premise, share a fold."""

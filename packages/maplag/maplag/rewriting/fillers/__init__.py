@@ -7,4 +7,11 @@ from advcommon.parts import Registry
 if TYPE_CHECKING:
     from maplag.rewriting.fillers.protocol import Filler
 
-FILLERS: "Registry[Filler]" = Registry("--rewriter", {"synonym": "maplag.rewriting.fillers.bart:SynonymFiller"})
+FILLERS: "Registry[Filler]" = Registry(
+    "--rewriter",
+    {
+        "phrase": "maplag.rewriting.fillers.phrase:PhraseFiller",
+        "synonym": "maplag.rewriting.fillers.bart:SynonymFiller",
+    },
+)
+"""The fillers that `--rewriter` can name. Any other name is a model."""

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
-from advcommon.errors import InputError
 from advcommon.models.encoders import Encoder
-from advcommon.models.loading import load_config
 from advcommon.models.references import ModelRef, find_model
 from advcommon.models.runtime import Runtime
 from maplag.config import Config, Infill
-from maplag.rewriting.fillers.infill import Infiller
+from maplag.rewriting.fillers.infill import Infiller, require_bart
+from maplag.rewriting.fillers.protocol import Filler
 from maplag.rewriting.fillers.synonyms import Synonyms, Thesaurus, find_synonyms
 from maplag.rewriting.guards import entailment_model
 from maplag.rewriting.lexicon import Lexicon
@@ -18,7 +17,7 @@ from maplag.rewriting.phrases import Gap
 
 
 @dataclass(frozen=True)
-class SynonymFiller:
+class SynonymFiller(Filler):
     """`judges` are the NLI models that check each synonym. With no `nearness`, fills are free."""
 
     bart: ModelRef
@@ -38,8 +37,7 @@ class SynonymFiller:
         return cls(find_model(config.infill.model), encoder, judges, config.infill, nearness)
 
     def fit(self, essays: Sequence[str], lexicon: Lexicon, runtime: Runtime) -> Self:
-        if load_config(self.bart).model_type != "bart":
-            raise InputError(f"Setting 'infill.model': {self.bart.name} is not a BART model. Name one that is.")
+        require_bart(self.bart)
         if self.nearness is None:
             return self
         judges = tuple(entailment_model(ref, runtime) for ref in self.judges)

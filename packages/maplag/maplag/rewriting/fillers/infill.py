@@ -13,8 +13,9 @@ from typing import Any
 
 import torch
 
+from advcommon.errors import InputError
 from advcommon.models.batching import map_batches, pad
-from advcommon.models.loading import load_model, load_tokenizer
+from advcommon.models.loading import load_config, load_model, load_tokenizer
 from advcommon.models.references import ModelRef
 from advcommon.models.runtime import Runtime
 from advcommon.text import folded_words
@@ -23,8 +24,13 @@ from maplag.rewriting.fillers.anchors import Options, anchors
 from maplag.rewriting.fillers.synonyms import Synonyms
 from maplag.rewriting.phrases import Gap
 
-NORMALISING_TOKENS = 3000
+NORMALISING_TOKENS, EVERYDAY = 3000, 12_000
 LONGEST_CONTEXT = 200
+
+
+def require_bart(ref: ModelRef) -> None:
+    if load_config(ref).model_type != "bart":
+        raise InputError(f"Setting 'infill.model': {ref.name} is not a BART model. Name one that is.")
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,7 @@ class _Blank:
     anchors: list[Options] | None = None
     opening: tuple[int, ...] = ()
     closing: tuple[int, ...] = ()
+    banned: tuple[int, ...] = ()
 
     def anchored(self, places: list[Options]) -> "_Blank":
         """Decode from the first choice to one token past the last."""
@@ -63,8 +70,26 @@ class Infiller:
             longest = min(len(own), LONGEST_CONTEXT) + self.settings.longer
             blank = _Blank(gap.phrase, before[-LONGEST_CONTEXT:], after[:LONGEST_CONTEXT], longest)
             blanks.append(blank.anchored(anchors(gap, synonyms or {}, tokenizer)) if anchored else blank)
+        return self._decode(blanks, seed, 2 if anchored else 1)
+
+    @torch.inference_mode()
+    def paraphrases(self, gaps: Sequence[Gap], seed: int) -> list[list[str]]:
+        """Return fills in everyday words, without the keyword. BART first reads the original, for its sense."""
+        tokenizer, blanks = load_tokenizer(self.ref), []
+        for gap in gaps:
+            left, right = gap.context(self.settings.context)
+            shown = f"{left}{gap.phrase}{right.rstrip('.!?, ')}. In other words, {left}".rstrip()
+            parts = [shown, f" {gap.phrase}", right, f" {gap.keyword}", f" {gap.keyword.lower()}"]
+            before, own, after, *banned = tokenizer(parts, add_special_tokens=False).input_ids
+            longest, before = min(len(own), LONGEST_CONTEXT) + self.settings.longer, before[-2 * LONGEST_CONTEXT :]
+            blanks.append(
+                _Blank(gap.phrase, before, after[:LONGEST_CONTEXT], longest, banned=(*(ids[0] for ids in banned),))
+            )
+        return self._decode(blanks, seed, 1)
+
+    def _decode(self, blanks: list[_Blank], seed: int, width: int) -> list[list[str]]:
         random = torch.Generator().manual_seed(seed)
-        budget = (2 if anchored else 1) * self.runtime.batch_tokens // self.settings.beams
+        budget = width * self.runtime.batch_tokens // self.settings.beams
         return map_batches(lambda batch: self._search(batch, random), blanks, [b.longest for b in blanks], budget)
 
     def _search(self, blanks: list[_Blank], random: torch.Generator) -> list[list[str]]:
@@ -84,7 +109,12 @@ class Infiller:
             # Probabilities are normalised over the tokens on offer and the commonest ones, not the whole vocabulary.
             vocabulary = torch.cat([common, offered.flatten()]).unique()
             columns = torch.searchsorted(vocabulary, offered)[:, None].expand(-1, scores.shape[1], -1)
-            log_probs = (tree.hidden @ model.lm_head.weight[vocabulary].T).float().log_softmax(2).gather(2, columns)
+            log_probs = (
+                (tree.hidden @ model.get_input_embeddings().weight[vocabulary].T)
+                .float()
+                .log_softmax(2)
+                .gather(2, columns)
+            )
             endings = (scores + log_probs[..., -1]).tolist()
             for blank, found, ends, branches in zip(blanks, closed, endings, paths.tolist(), strict=True):
                 may_end = length == blank.longest or (length < blank.longest and not blank.anchors)
@@ -159,6 +189,11 @@ class Tree:
 def _options(blanks: list[_Blank], steps: int, ref: ModelRef) -> torch.Tensor:
     """(phrases, steps, options, 2): the tokens on offer at each step, and their bonuses."""
     places = [blank.anchors for blank in blanks if blank.anchors]
+    if blanks[0].banned:
+        options = _any_word(ref, EVERYDAY).repeat(len(blanks), 1, 1)
+        for own, blank in zip(options, blanks, strict=True):
+            own[torch.isin(own[:, 0], torch.tensor(blank.banned)), 1] = -torch.inf
+        return options[:, None].expand(-1, steps, -1, -1)
     if not places:
         return _any_word(ref).expand(len(blanks), steps, -1, -1)
     width, closed = max(len(options) for each in places for options in each), (0, -torch.inf)
@@ -167,9 +202,9 @@ def _options(blanks: list[_Blank], steps: int, ref: ModelRef) -> torch.Tensor:
 
 
 @lru_cache(maxsize=2)
-def _any_word(ref: ModelRef) -> torch.Tensor:
+def _any_word(ref: ModelRef, most: int | None = None) -> torch.Tensor:
     """The options of a free fill: every piece of a word, and commas."""
-    pieces = load_tokenizer(ref).batch_decode([[token] for token in range(len(load_tokenizer(ref)))])
+    pieces = load_tokenizer(ref).batch_decode([[token] for token in range(len(load_tokenizer(ref)))[:most]])
     return torch.tensor(
         [(token, 0.0) for token, text in enumerate(pieces) if re.fullmatch(r" ?[^\W_]+|'[a-z]+|[,-]", text)]
     )

@@ -23,6 +23,11 @@ class Filler(Protocol):
 
     def can_rewrite(self, keyword: str) -> bool:
         """Whether a phrase around this lower-case word is worth trying."""
+        return True
+
+    def reach(self, gap: Gap) -> int | None:
+        """Return how many words it could change here while leaving the rest exactly as written. None if it cannot."""
+        return None
 
     def fills(self, gaps: Sequence[Gap], runtime: Runtime, seed: int) -> list[list[str]]:
         """Return, for each gap, distinct wordings other than the original, best first."""

@@ -1,17 +1,20 @@
 """NaturalAdversaries with no training: attribution finds the words that mislead the target, and an instruction model
-writes a text of another label around each. Confirmed failures become its examples, and their words its keys.
+writes a text of another label around each. It also starts texts with openings that call for hard constructions.
+Confirmed failures become its examples, and their words its keys.
 """
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from importlib.resources import files
+from pathlib import Path
 from typing import ClassVar, Self
 
 import numpy as np
 
-from advcommon.config import Attribution, Chat
+from advcommon.config import Attribution, Chat, read_yaml
 from advcommon.errors import InputError
-from advcommon.execution.shards import run_shards
+from advcommon.execution.shards import chunks, run_shards
 from advcommon.models.references import ModelRef, find_model
 from advcommon.records import Text
 from natadv.config import Config, Prompting
@@ -22,11 +25,11 @@ from natadv.data.splits import short_first
 from natadv.data.task import require_gradients
 from natadv.generators.keys import attribution_method, predictions, probe
 from natadv.generators.prompted.leanings import ask_leanings
-from natadv.generators.prompted.search import Direction, Search
+from natadv.generators.prompted.search import Ask, Direction, Search
 from natadv.generators.prompted.writers import Prompt, ask_chat_model, sample_lines
 from natadv.generators.protocol import Job
 
-PROMPTS_PER_ROUND, TEXTS_PER_PROMPT = 4, 16
+TEXTS_PER_ROUND, TEXTS_PER_PROMPT = 64, 16
 MOST_DIRECTIONS, SHORT_ROW = 80, 30
 RIVAL_EXAMPLES = 2
 COPY = 0.6
@@ -67,22 +70,27 @@ class PromptedGenerator:
             steered = self.settings.steering and not (self.model.is_chat or job.target.ref.is_chat)
             leanings = ask_leanings([row.text for row in rows if steered and isinstance(row.text, str)], job.target)
             job.run.counts["queries"] += len(leanings.words)
-            search = Search(np.random.default_rng(job.seed), _directions(rows, job), leanings)
+            search = Search(
+                np.random.default_rng(job.seed),
+                _directions(rows, job),
+                leanings,
+                _constructions(rows[0].text),
+                job.count,
+            )
             self._learn(search, rows, job)
         made: list[Candidate] = []
         while (left := job.count - len(made)) > 0:
-            sizes = [
-                min(TEXTS_PER_PROMPT, left - start) for start in range(0, left, TEXTS_PER_PROMPT)[:PROMPTS_PER_ROUND]
-            ]
-            if not (directions := search.next_directions(len(sizes))):
+            each = TEXTS_PER_PROMPT // (2 if len(search.directions) > TEXTS_PER_PROMPT else 1)
+            sizes = [*map(len, chunks(range(min(left, TEXTS_PER_ROUND)), each))]
+            if not (asks := search.next_asks(sizes)):
                 raise InputError(
                     f"{job.target.ref.name} gives all the rows one label, so no word suggests another. Pass more rows."
                 )
             with job.run.stage("decode"):
-                new = self._write(search, list(zip(directions, sizes, strict=True)), rows, len(made), job)
+                new = self._write(search, asks, rows, len(made), job)
             new = job.verify(_screened(new, rows, job), made)
-            for direction, own in zip(directions, np.split(np.array(new), np.cumsum(sizes)[:-1]), strict=True):
-                search.record(direction, own.tolist())
+            for ask, own in zip(asks, np.split(np.array(new), np.cumsum(sizes)[:-1]), strict=True):
+                search.record(ask, own.tolist())
             with job.run.stage("probe"):
                 self._learn(search, [Example(c.id, c.text, c.label) for c in new if c.confirmed], job)
             made += new
@@ -106,22 +114,21 @@ class PromptedGenerator:
         search.learn(probed)
 
     def _write(
-        self, search: Search, asks: Sequence[tuple[Direction, int]], rows: Sequence[Example], done: int, job: Job
+        self, search: Search, asks: Sequence[Ask], rows: Sequence[Example], done: int, job: Job
     ) -> list[Candidate]:
         prompts, blanks = list[Prompt](), list[Candidate]()
-        for direction, size in asks:
-            seeds = [rows[index] for index in search.random.integers(len(rows), size=size)]
-            keys = search.next_keys(direction, size)
-            prompts.append(self._prompt(search, direction, [seed.text for seed in seeds], keys))
+        for ask in asks:
+            seeds = [rows[index] for index in search.random.integers(len(rows), size=len(ask.keys))]
+            prompts.append(self._prompt(search, ask, [seed.text for seed in seeds]))
             blanks += [  # only a pair takes anything from its seed
-                Candidate("", None if isinstance(seed.text, str) else seed.id, seed.text, [key], direction[0])
-                for seed, key in zip(seeds, keys, strict=True)
+                Candidate("", None if isinstance(seed.text, str) else seed.id, seed.text, [key], ask.direction[0])
+                for seed, key in zip(seeds, ask.keys, strict=True)
             ]
         if self.model.is_chat:
             lines = ask_chat_model(prompts, self.model, self.chat, self.settings, job.seed + done)
         else:
             context = (self.model, job.fast_runtime, self.settings, job.seed)
-            lines = run_shards("prompted/1", sample_lines, [prompts], *context)[0]
+            lines = run_shards("prompted/3", sample_lines, [prompts], *context)[0]
         return [
             replace(
                 blank,
@@ -132,26 +139,35 @@ class PromptedGenerator:
             for number, (blank, line) in enumerate(zip(blanks, lines, strict=True), done + 1)
         ]
 
-    def _prompt(self, search: Search, direction: Direction, seeds: Sequence[Text], keys: Sequence[str]) -> Prompt:
+    def _prompt(self, search: Search, ask: Ask, seeds: Sequence[Text]) -> Prompt:
         """Return a prompt whose examples show the label wanted, after two of the label to stay away from."""
-        wanted, rival = direction
-        shown = [(rival, example) for example in search.plain_examples(rival, RIVAL_EXAMPLES)]
-        shown += [(wanted, example) for example in search.examples(direction, self.settings.examples)]
-        examples = "".join(f"{self._cue(e.text, e.key, label)} {_one_line(written(e.text))}\n\n" for label, e in shown)
+        (wanted, rival), opens, count = ask.direction, ask.kind == "opening", self.settings.examples
+
+        def cue(text: Text, key: str, label: str) -> str:
+            name = self.descriptions.get(label) or label.replace("_", " ").casefold()
+            fields = f"Word: {key}\n" * (not opens) + f"Label: {name}\n"
+            return f"{fields}Text:" if isinstance(text, str) else f"Premise: {_one_line(text[0])}\n{fields}Hypothesis:"
+
+        own = (opens and search.plain_examples(wanted, count)) or search.examples(ask.direction, count)
+        shown = [(rival, each) for each in search.plain_examples(rival, RIVAL_EXAMPLES)] + [
+            (wanted, each) for each in own
+        ]
+        examples = "".join(f"{cue(e.text, e.key, label)} {_one_line(written(e.text))}\n\n" for label, e in shown)
         cues, rivals = (
-            [self._cue(seed, key, label) for seed, key in zip(seeds, keys, strict=True)] for label in direction
+            tuple(cue(seed, key, label) for seed, key in zip(seeds, ask.keys, strict=True)) for label in ask.direction
         )
         what = "text" if isinstance(seeds[0], str) else "hypothesis for the premise"
-        instruction = (
-            f"Write one short, natural {what} in each entry. It must use the word, and clearly have the label."
-        )
+        rule = "use the word, and " * (not opens)
+        instruction = f"Write one short, natural {what} in each entry. It must {rule}clearly have the label."
         return Prompt(
-            instruction, examples, tuple(cues), tuple(rivals), tuple(keys), search.leanings.towards(rival, wanted)
+            instruction, examples, cues, rivals, tuple(ask.keys), search.leanings.towards(rival, wanted), opens
         )
 
-    def _cue(self, text: Text, key: str, label: str) -> str:
-        fields = f"Word: {key}\nLabel: {self.descriptions.get(label) or label.replace('_', ' ').casefold()}\n"
-        return f"{fields}Text:" if isinstance(text, str) else f"Premise: {_one_line(text[0])}\n{fields}Hypothesis:"
+
+def _constructions(text: Text) -> list[str]:
+    return read_yaml(Path(str(files("natadv") / "samples/openings.yaml")))[
+        "texts" if isinstance(text, str) else "pairs"
+    ]
 
 
 def _one_line(text: str) -> str:

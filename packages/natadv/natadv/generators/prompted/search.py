@@ -4,23 +4,39 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import cycle, islice
+from typing import Literal
 
 import numpy as np
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+from wordfreq import zipf_frequency
 
 from advcommon.records import Text
 from advcommon.text import NEGATION
 from natadv.data.candidates import Candidate
+from natadv.data.examples import written
 from natadv.generators.keys import Probed
 from natadv.generators.prompted.leanings import Leanings
 
 Direction = tuple[str, str]
 """The label to write, and the label that the target should take it for."""
+Kind = Literal["word", "opening"]
+"""A key is a word to use anywhere, or the words to begin with."""
+KINDS: tuple[Kind, ...] = ("word", "opening")
+
 PRIOR_TRIES = 8
-"""An untried key or direction counts as one failure in this many candidates."""
+"""An untried direction or kind of key counts as one failure in this many candidates."""
+KEY_PRIOR = 2
+"""An untried key counts as this many candidates at that yield."""
 KEY_SHARE, DIRECTION_SHARE, FEW = 0.08, 0.65, 4
 """The most of all failures that one key or direction may hold, once it has a few."""
-KEYS_PER_LABEL = 40
+KEY_ALLOWANCE = 0.013
+"""Failures that a key may have in any case, per candidate of the run. Or the early finds would soon all be spent."""
+KEYS_PER_LABEL, OPENINGS_PER_LABEL, OPENING_WORDS = 40, 12, 2
+OPENINGS_FIRST = 3
+"""Rounds of the constructions, of which few yield, before words compete with them."""
+FAMILIAR_ZIPF, FAMILIAR_ROWS = 4, 3
+"""A small model writes nonsense around a word unless it is this common in English, or in the user's rows."""
 
 
 @dataclass(frozen=True)
@@ -32,14 +48,28 @@ class Shown:
     fooled_as: str | None
 
 
+@dataclass(frozen=True)
+class Ask:
+    """One prompt's worth of texts, one for each key."""
+
+    direction: Direction
+    kind: Kind
+    keys: list[str]
+
+
 @dataclass
 class Search:
-    """Thompson sampling over directions, and then over the keys of the label that the target should give."""
+    """Bandits over directions, kinds of key, and keys. `constructions` are openings that suit any label."""
 
     random: np.random.Generator
     directions: list[Direction]
     leanings: Leanings
+    constructions: Sequence[str] = ()
+    candidates: int = 0
     keys: dict[str, dict[str, float]] = field(default_factory=lambda: defaultdict(lambda: defaultdict(float)))
+    openings: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    winners: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    uses: Counter[str] = field(default_factory=Counter)
     shown: dict[str, list[Shown]] = field(default_factory=lambda: defaultdict(list))
     tries: Counter[object] = field(default_factory=Counter)
     failures: Counter[object] = field(default_factory=Counter)
@@ -51,30 +81,35 @@ class Search:
             weighted = sorted(
                 (w, word.casefold()) for word, w in zip(found.words, found.weights, strict=True) if _telling(word)
             )
+            self.uses.update({word for _, word in weighted} if not self.tries else ())
             if not weighted:
                 continue
             wrong, scale = label != row.predicted, max(abs(weight) for weight, _ in weighted) or 1
             for weight, word in weighted[-2:]:
                 self.keys[row.predicted][word] += max(0, weight) / scale * (2 if wrong else 1)
+            self.openings[row.predicted][" ".join(written(row.example.text).split()[:OPENING_WORDS])] += 1
             self.shown[label].append(Shown(row.example.text, weighted[-wrong][1], row.predicted if wrong else None))
 
-    def record(self, direction: Direction, candidates: Sequence[Candidate]) -> None:
-        for candidate in candidates:
-            arms = (direction, (direction[1], candidate.keys[0]), None)
+    def record(self, ask: Ask, candidates: Sequence[Candidate]) -> None:
+        for key, candidate in zip(ask.keys, candidates, strict=True):
+            arms = (None, ask.kind, ask.direction, (ask.direction[1], key), _family(key))
             self.tries.update(arms)
             self.failures.update(arms * candidate.confirmed)
+            if candidate.confirmed and ask.kind == "opening":  # one word more of it is a new key, and a likelier one
+                longer = written(candidate.text).split()[: min(len(key.split()), OPENING_WORDS) + 1]
+                if longer[-1][-1] not in ".!?":
+                    self.winners[ask.direction[1]].add(" ".join(longer))
 
-    def next_directions(self, count: int) -> list[Direction]:
+    def next_asks(self, sizes: Sequence[int]) -> list[Ask]:
+        """Return an ask of each size, or none if no direction has both examples and keys."""
         usable = [pair for pair in self.directions if self.shown[pair[0]] and self.keys[pair[1]]]
-        share = min(DIRECTION_SHARE, max(KEY_SHARE, 2 / max(1, len(usable))))
-        return [usable[self._ranked(usable, share)[0]] for _ in range(count)] if usable else []
-
-    def next_keys(self, direction: Direction, count: int) -> list[str]:
-        pooled = self.keys[direction[1]]
-        words = sorted(pooled, key=lambda word: -pooled[word])[:KEYS_PER_LABEL]
-        arms = [(direction[1], word) for word in words]
-        best = self._ranked(arms, KEY_SHARE)[: max(1, count // 2)]
-        return [words[best[number % len(best)]] for number in range(count)]
+        asks, share = list[Ask](), min(DIRECTION_SHARE, 2 / max(1, len(usable)))
+        for size in sizes if usable else ():
+            direction = usable[self._draw(usable, share)]
+            kind = self._kind(sum(len(ask.keys) for ask in asks))
+            taken = {key for ask in asks if ask.direction == direction for key in ask.keys}
+            asks.append(Ask(direction, kind, self._keys(direction[1], kind, size, taken)))
+        return asks
 
     def examples(self, direction: Direction, count: int) -> list[Shown]:
         """Return texts of the label, with distinct keys: those that fool the target in this direction come last."""
@@ -87,11 +122,40 @@ class Search:
         plain = [each for each in self.shown[label] if each.fooled_as is None]
         return [plain[index] for index in self.random.permutation(len(plain))[:count]]
 
-    def _ranked(self, arms: Sequence[object], share: float) -> list[int]:
-        """Return the arms in the order of one draw of their yields, with any that has had its share last."""
+    def _draw(self, arms: Sequence[object], share: float) -> int:
+        """Return the best arm in one Thompson draw, among those that have not had their share."""
         wins, tries = (np.array([counts[arm] for arm in arms]) for counts in (self.failures, self.tries))
         spent = wins >= max(FEW, share * self.failures[None])
-        return np.argsort(spent - self.random.beta(1 + wins, PRIOR_TRIES + tries - wins)).tolist()
+        return int(np.argmax(self.random.beta(1 + wins, PRIOR_TRIES + tries - wins) - spent))
+
+    def _kind(self, asked: int) -> Kind:
+        if not self.constructions:
+            return "word"
+        exploring = self.tries[None] + asked < OPENINGS_FIRST * len(self.constructions)
+        return "opening" if exploring else KINDS[self._draw(KINDS, 2)]
+
+    def _keys(self, rival: str, kind: Kind, count: int, taken: set[str]) -> list[str]:
+        """Return keys by their likely yield. Among so many, Thompson draws would do little but explore."""
+        if kind == "word":
+            ranked = sorted(self.keys[rival], key=lambda word: -self.keys[rival][word])
+            familiar = [w for w in ranked if self.uses[w] >= FAMILIAR_ROWS or zipf_frequency(w, "en") >= FAMILIAR_ZIPF]
+            pool = (familiar or ranked)[:KEYS_PER_LABEL]
+        else:
+            usual = [words for words, uses in self.openings[rival].most_common(OPENINGS_PER_LABEL) if uses > 1]
+            pool = list(dict.fromkeys([*self.constructions, *usual, *sorted(self.winners[rival])]))
+        wins, tries = (np.array([counts[rival, key] for key in pool]) for counts in (self.failures, self.tries))
+        wins = wins + 0.5 * np.array([key in self.winners[rival] for key in pool])
+        likely = (wins + KEY_PRIOR / PRIOR_TRIES) / (tries + KEY_PRIOR) * self.random.uniform(0.6, 1, len(pool))
+        likely *= [0.25 if key in taken and not hits else 1 for key, hits in zip(pool, wins, strict=True)]
+        most = max(FEW, KEY_ALLOWANCE * self.candidates, KEY_SHARE * self.failures[None])
+        spent = np.array([self.failures[_family(key)] for key in pool]) >= most
+        best = [pool[index] for index in np.argsort(spent - likely) for _ in range(2 if wins[index] else 1)]
+        return list(islice(cycle(best), count))
+
+
+def _family(key: str) -> frozenset[str]:
+    """Return what an opening shares with its longer forms, so that together they get one key's share."""
+    return frozenset(key.split()[:OPENING_WORDS])
 
 
 def _telling(word: str) -> bool:

@@ -3,15 +3,14 @@
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any
 
 import torch
 
 from advcommon.chat import ChatModel
 from advcommon.config import Chat
+from advcommon.models.continuations import Continuations, chat_opening, line_ends
 from advcommon.models.device import repeatable
-from advcommon.models.loading import load_config, load_model, load_tokenizer, stock_tokenizer
+from advcommon.models.loading import load_model, load_tokenizer
 from advcommon.models.references import ModelRef
 from advcommon.models.runtime import Runtime
 from natadv.config import Prompting
@@ -20,14 +19,13 @@ from natadv.generators.tuned.decoding import Decoded
 KEY_BONUS = 2.0
 """Nats added to a key's first token until it is used. Without it, a small model often leaves the key out."""
 TOP_TOKENS = 40
-SLOT = "\u2063"
 
 
 @dataclass(frozen=True)
 class Prompt:
     """An instruction and examples that several texts share. Each text has a cue, one with the rival label, and a key.
 
-    `pulls` says how far each word moves the target towards the rival label.
+    `pulls` says how far each word moves the target towards the rival label. With `opens`, a text begins with its key.
     """
 
     instruction: str
@@ -36,6 +34,7 @@ class Prompt:
     rivals: tuple[str, ...]
     keys: tuple[str, ...]
     pulls: dict[str, float]
+    opens: bool = False
 
 
 def ask_chat_model(
@@ -47,10 +46,10 @@ def ask_chat_model(
     messages = [
         [
             {"role": "system", "content": f"{prompt.instruction} {rule}"},
-            {"role": "user", "content": prompt.examples + cue},
+            {"role": "user", "content": prompt.examples + cue + f" (begin with: {key})" * prompt.opens},
         ]
         for prompt in prompts
-        for cue in prompt.cues
+        for cue, key in zip(prompt.cues, prompt.keys, strict=True)
     ]
     options = {"temperature": settings.temperature, "max_tokens": max(2 * settings.tokens, chat.answer_tokens)}
     requests = [{"messages": each, "seed": seed + number} | options for number, each in enumerate(messages)]
@@ -70,35 +69,33 @@ def _last_field(reply: str) -> str:
 def sample_lines(
     prompts: list[Prompt], ref: ModelRef, runtime: Runtime, settings: Prompting, seed: int
 ) -> list[Decoded]:
-    """Return a line for each cue of each prompt.
-
-    All are positions of one sequence, kept apart by the attention mask. So the texts of a prompt share its states
-    instead of copying them, nothing is padded, and a finished text costs nothing more.
-    """
+    """Return a line for each cue of each prompt. With guidance, each text has a twin under the rival label."""
     model, tokenizer = load_model(ref, "ModelForCausalLM", runtime), load_tokenizer(ref)
     random = torch.Generator().manual_seed(zlib.crc32(f"{seed} {prompts}".encode()))
-    packed, copies = PackedTexts(model), 2 if settings.guidance else 1
-    states, numbers = list[torch.Tensor](), list[torch.Tensor]()
+    copies, outputs, wanted, cues = 2 if settings.guidance else 1, list[list[int]](), list[int](), []
     for prompt in prompts:
-        cues = tokenizer([*prompt.cues, *prompt.rivals * (copies - 1)], add_special_tokens=False).input_ids
-        numbers.append(len(packed.lengths) + torch.arange(len(cues)).view(copies, -1))
-        states.append(packed.add(_opening(prompt, ref), cues))
-    keys, texts = [key for prompt in prompts for key in prompt.keys], torch.cat(numbers, 1)
-    wanted = torch.tensor([tokenizer.encode(f" {key}", add_special_tokens=False)[0] for key in keys])
-    hidden, active, unused = torch.cat(states)[texts.flatten()], torch.arange(len(keys)), torch.ones(len(keys))
-    outputs, ends = [list[int]() for _ in keys], _line_ends(ref)
+        keys, own, rivals = (
+            tokenizer(list(lines), add_special_tokens=False).input_ids
+            for lines in ([f" {key}" for key in prompt.keys], prompt.cues, prompt.rivals)
+        )
+        starts = [key * prompt.opens for key in keys]
+        cues.append([cue + start for start, *twins in zip(starts, own, rivals, strict=True) for cue in twins[:copies]])
+        outputs, wanted = outputs + starts, wanted + [key[0] for key in keys]
+    texts = Continuations(model, [chat_opening(prompt.instruction, prompt.examples, ref) for prompt in prompts], cues)
+    active, first_tokens, ends = torch.arange(len(outputs)), torch.tensor(wanted), line_ends(ref)
+    bonuses = torch.tensor([0 if start else KEY_BONUS for start in outputs], dtype=torch.float)
     pulls = torch.cat([_token_pulls(prompt.pulls, ref).expand(len(prompt.keys), -1) for prompt in prompts])
     for _ in range(settings.tokens):
-        logits = model.get_output_embeddings()(hidden).float().cpu().view(copies, len(active), -1)
-        logits[:, torch.arange(len(active)), wanted[active]] += KEY_BONUS * unused[active]
-        chosen = _choose(logits[0], logits[-1], pulls[active], settings, random)
-        unused[active] *= chosen != wanted[active]
-        for row, token in zip(active.tolist(), chosen.tolist(), strict=True):
-            outputs[row].append(token)
-        active, chosen = active[~ends[chosen]], chosen[~ends[chosen]]
-        if not len(active):
+        logits = model.get_output_embeddings()(texts.hidden).float().cpu().view(len(active), copies, -1)
+        logits[torch.arange(len(active)), :, first_tokens[active]] += bonuses[active, None]
+        chosen = _choose(logits[:, 0], logits[:, -1], pulls[active], settings, random)
+        bonuses[active] *= chosen != first_tokens[active]
+        for row, each in zip(active.tolist(), chosen.tolist(), strict=True):
+            outputs[row].append(each)
+        if not (going := ~ends[chosen]).any():
             break
-        hidden = packed.advance(texts[:, active].flatten(), chosen.repeat(copies))
+        active = active[going]
+        texts.advance(going.repeat_interleave(copies), chosen[going].repeat_interleave(copies))
     lines = (tokenizer.decode(ids, skip_special_tokens=True).partition("\n")[0].strip() for ids in outputs)
     return [Decoded(line, bool(ends[ids[-1]])) for line, ids in zip(lines, outputs, strict=True)]
 
@@ -114,84 +111,10 @@ def _choose(
     return top.indices.gather(1, torch.multinomial(scores.softmax(1), 1, generator=random))[:, 0]
 
 
-class PackedTexts:
-    """A causal model stepping many texts in one sequence. A text sees its prompt's opening and its own tokens."""
-
-    def __init__(self, model: Any) -> None:
-        self.model, self.cache = model, None
-        self.owners = torch.empty(0, dtype=torch.long)
-        """Per cached token: the number of its text, or minus that of its opening, counted from 1."""
-        self.openings, self.lengths = self.owners.clone(), self.owners.clone()
-
-    def add(self, opening: list[int], cues: list[list[int]]) -> torch.Tensor:
-        """Start a text for each cue, and return their last hidden states, (cues, width)."""
-        first, mark, sizes = len(self.lengths), -1 - len(self.lengths), torch.tensor([*map(len, cues)])
-        owners = torch.cat(
-            [torch.full([len(opening)], mark), torch.arange(first, first + len(cues)).repeat_interleave(sizes)]
-        )
-        positions = torch.cat([torch.arange(len(opening)), *(len(opening) + torch.arange(len(cue)) for cue in cues)])
-        self.openings = torch.cat([self.openings, torch.full([len(cues)], mark)])
-        self.lengths = torch.cat([self.lengths, len(opening) + sizes])
-        tokens = torch.tensor([*opening, *(token for cue in cues for token in cue)])
-        return self._run(tokens, positions, owners, torch.full_like(owners, mark))[len(opening) + sizes.cumsum(0) - 1]
-
-    def advance(self, texts: torch.Tensor, tokens: torch.Tensor) -> torch.Tensor:
-        """Give each of these texts its next token, and return their hidden states, (texts, width)."""
-        self.lengths[texts] += 1
-        return self._run(tokens, self.lengths[texts] - 1, texts, self.openings[texts])
-
-    def _run(
-        self, tokens: torch.Tensor, positions: torch.Tensor, owners: torch.Tensor, openings: torch.Tensor
-    ) -> torch.Tensor:
-        cached, self.owners = len(self.owners), torch.cat([self.owners, owners])
-        visible = ((self.owners == owners[:, None]) | (self.owners == openings[:, None])).tril(cached)
-        inputs = {
-            "input_ids": tokens[None],
-            "position_ids": positions[None],
-            "attention_mask": visible[None, None].to(self.model.dtype).log(),
-        }
-        output = self.model.base_model(
-            **{name: each.to(self.model.device) for name, each in inputs.items()}, cache=self.cache, use_cache=True
-        )
-        self.cache = output.cache
-        return output.last_hidden_state[0]
-
-
-def _opening(prompt: Prompt, ref: ModelRef) -> list[int]:
-    """Return the instruction as the user's turn, and the examples as the start of the answer.
-
-    Only the template's own marks become special tokens, so the same characters in a user's text stay plain text.
-    """
-    before, after = _template(ref)
-    instruction, examples = load_tokenizer(ref)(
-        [prompt.instruction, prompt.examples], add_special_tokens=False
-    ).input_ids
-    return [*before, *instruction, *after, *examples]
-
-
 def _token_pulls(pulls: dict[str, float], ref: ModelRef) -> torch.Tensor:
     """Return a pull for each token of the vocabulary. Only a token that is a whole word has one."""
-    found = torch.zeros(len(_line_ends(ref)))
+    found = torch.zeros(len(line_ends(ref)))
     encoded = load_tokenizer(ref)([f" {word}" for word in pulls], add_special_tokens=False).input_ids if pulls else []
     whole = {ids[0]: pull for ids, pull in zip(encoded, pulls.values(), strict=True) if len(ids) == 1}
     found[list(whole)] = torch.tensor(list(whole.values()))
     return found
-
-
-@lru_cache(maxsize=2)
-def _template(ref: ModelRef) -> list[list[int]]:
-    tokenizer, text = stock_tokenizer(ref), f"{SLOT}\n\n"
-    if tokenizer.chat_template:
-        text = tokenizer.apply_chat_template(
-            [{"role": "user", "content": SLOT}], tokenize=False, add_generation_prompt=True
-        )
-    return tokenizer(text.split(SLOT), add_special_tokens=False).input_ids
-
-
-@lru_cache(maxsize=2)
-def _line_ends(ref: ModelRef) -> torch.Tensor:
-    """Return, for each token of the vocabulary, whether it ends a line or the answer."""
-    tokenizer = load_tokenizer(ref)
-    pieces = tokenizer.batch_decode([[token] for token in range(len(tokenizer))], skip_special_tokens=True)
-    unused = [True] * max(0, load_config(ref).get_text_config().vocab_size - len(pieces))
-    return torch.tensor([not piece or "\n" in piece for piece in pieces] + unused)

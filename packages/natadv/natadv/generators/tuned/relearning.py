@@ -8,7 +8,7 @@ from advcommon.models.runtime import Runtime
 from natadv.config import Generator
 from natadv.data.candidates import Candidate
 from natadv.data.splits import shuffled
-from natadv.evaluation.patterns import patterns
+from natadv.generators.tuned.patterns import patterns
 from natadv.generators.tuned.prompts import Prompt
 from natadv.generators.tuned.training import fit_generator
 

@@ -11,7 +11,7 @@ from natadv.config import Probe
 from natadv.data.candidates import Candidate
 from natadv.data.examples import Example
 from natadv.data.splits import Parts
-from natadv.evaluation.patterns import PROFANITY
+from natadv.evaluation.weaknesses import PROFANITY
 from natadv.generators.keys import Probed
 
 

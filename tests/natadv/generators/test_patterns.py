@@ -1,4 +1,4 @@
-from natadv.evaluation.patterns import patterns
+from natadv.generators.tuned.patterns import patterns
 
 
 def test_all_profanity_is_one_pattern():

@@ -1,7 +1,6 @@
-"""Group failures that look alike."""
+"""Group failures that look alike, so that relearning can even them out."""
 
 import heapq
-import re
 from collections.abc import Sequence
 
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
@@ -9,10 +8,8 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from advcommon.records import Text
 from advcommon.text import NEGATION, folded_words
 from natadv.data.examples import written
+from natadv.evaluation.weaknesses import PROFANITY
 
-PROFANITY = re.compile(
-    r"\b(\w*fuck\w*|\w*shit\w*|\w*damn\w*|crap\w*|piss\w*|ass|asshole\w*|arse\w*|bloody|bollocks|hell)\b"
-)
 SMALLEST = 3
 
 

@@ -1,0 +1,103 @@
+"""Step many texts through a causal language model, where groups of them share a long opening.
+
+An opening is read once, and its states are never copied: each layer's attention looks at them and at the text's own.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import torch
+from transformers import AttentionInterface
+
+from advcommon.models.batching import pad
+from advcommon.models.loading import load_config, load_tokenizer, stock_tokenizer
+from advcommon.models.references import ModelRef
+
+ATTENTION = "shared_openings"
+SLOT = "\u2063"
+
+
+class Continuations:
+    """`hidden` has the last state of each text that is still going, (texts, width), in the order of the cues."""
+
+    def __init__(self, model: Any, openings: Sequence[list[int]], cues: Sequence[Sequence[list[int]]]) -> None:
+        """Each opening has its own list of cues, and each cue starts a text."""
+        self.model, self.cache, device = model, None, model.device
+        read = (model.base_model(torch.tensor([ids], device=device), use_cache=True).cache for ids in openings)
+        self.openings = [[(layer.keys[0], layer.values[0]) for layer in cache.layers] for cache in read]
+        self.groups = torch.arange(len(cues)).repeat_interleave(torch.tensor([*map(len, cues)]))
+        tokens, self.mask = pad([cue for own in cues for cue in own], 0, device, left=True)
+        self.starts = torch.tensor([*map(len, openings)])[self.groups].to(device)
+        self._run(tokens)
+
+    def advance(self, going: torch.Tensor, tokens: torch.Tensor) -> None:
+        """Drop the texts that are not `going`, a mask, and give each of the others its next token."""
+        rows = going.nonzero()[:, 0].to(self.model.device)
+        if not going.all() and self.cache is not None:
+            self.cache.batch_select_indices(rows)
+        self.groups, self.starts = self.groups[going], self.starts[rows]
+        self.mask = torch.nn.functional.pad(self.mask[rows], (0, 1), value=1)
+        self._run(tokens[:, None].to(self.model.device))
+
+    def _run(self, tokens: torch.Tensor) -> None:
+        new, seen = tokens.shape[1], self.mask.shape[1]
+        positions = (self.starts[:, None] + self.mask.cumsum(1) - 1)[:, -new:]
+        self.visible = self.mask[:, None].expand(-1, new, -1).tril(seen - new).bool()
+        self.sizes = self.groups.bincount(minlength=len(self.openings)).tolist()
+        usual = self.model.config._attn_implementation
+        self.model.set_attn_implementation(ATTENTION)
+        try:
+            output = self.model.base_model(tokens, position_ids=positions, cache=self.cache, use_cache=True, texts=self)
+        finally:
+            self.model.set_attn_implementation(usual)
+        self.cache, self.hidden = output.cache, output.last_hidden_state[:, -1]
+
+
+def _attend(
+    module: Any, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, _mask: Any, **options: Any
+) -> tuple[torch.Tensor, None]:
+    """`query` is (texts, heads, new tokens, width). `key` and `value` are the texts' own, and may have fewer heads."""
+    texts, (count, heads, new, width) = options["texts"], query.shape
+    shared_heads, outputs = key.shape[1], []
+    query = query.reshape(count, shared_heads, -1, width) * (options.get("scaling") or width**-0.5)
+    hidden = ~texts.visible.repeat(1, heads // shared_heads, 1)[:, None]
+    own_scores = (query @ key.mT).masked_fill_(hidden, -torch.inf)
+    parts = (each.split(texts.sizes) for each in (query, own_scores, value))
+    for opening, queries, scores, values in zip(texts.openings, *parts, strict=True):
+        keys, opening_values = opening[module.layer_idx]
+        weights = torch.cat([torch.einsum("thqw,hkw->thqk", queries, keys), scores], 3).softmax(3)
+        on_opening, on_own = weights.split([keys.shape[1], key.shape[2]], 3)
+        outputs.append(torch.einsum("thqk,hkw->thqw", on_opening, opening_values) + on_own @ values)
+    return torch.cat(outputs).view(count, heads, new, width).transpose(1, 2), None
+
+
+AttentionInterface.register(ATTENTION, _attend)
+
+
+def chat_opening(instruction: str, answer: str, ref: ModelRef) -> list[int]:
+    """Return the tokens of the instruction as the user's turn, and of the start of the answer.
+
+    Only the template's own marks become special tokens, so the same characters in a user's text stay plain text.
+    """
+    before, after = _template(ref)
+    asked, begun = load_tokenizer(ref)([instruction, answer], add_special_tokens=False).input_ids
+    return [*before, *asked, *after, *begun]
+
+
+@lru_cache(maxsize=2)
+def _template(ref: ModelRef) -> list[list[int]]:
+    tokenizer, text = stock_tokenizer(ref), f"{SLOT}\n\n"
+    if tokenizer.chat_template:
+        turn = [{"role": "user", "content": SLOT}]
+        text = tokenizer.apply_chat_template(turn, tokenize=False, add_generation_prompt=True)
+    return tokenizer(text.split(SLOT), add_special_tokens=False).input_ids
+
+
+@lru_cache(maxsize=2)
+def line_ends(ref: ModelRef) -> torch.Tensor:
+    """Return, for each token of the vocabulary, whether it ends a line or the answer."""
+    tokenizer = load_tokenizer(ref)
+    pieces = tokenizer.batch_decode([[token] for token in range(len(tokenizer))], skip_special_tokens=True)
+    unused = [True] * max(0, load_config(ref).get_text_config().vocab_size - len(pieces))
+    return torch.tensor([not piece or "\n" in piece for piece in pieces] + unused)

@@ -1,0 +1,20 @@
+import pytest
+import torch
+from support import random_model
+from transformers import AutoModel
+
+from advcommon.models.continuations import Continuations
+
+
+@pytest.mark.parametrize(("family", "settings"), [("llama", {"num_key_value_heads": 1}), ("gpt2", {})])
+@torch.no_grad()
+def test_texts_that_share_openings_match_separate_runs_of_the_stock_model(tmp_path, family, settings):
+    model = AutoModel.from_pretrained(random_model(tmp_path, family, "CausalLM", **settings))
+    texts = Continuations(model, [[5, 6, 7], [11, 12]], [[[8], [9, 10]], [[13, 14, 15]]])
+    states = [texts.hidden]
+    texts.advance(torch.tensor([True, False, True]), torch.tensor([20, 22]))
+    states.append(texts.hidden)
+    texts.advance(torch.tensor([False, True]), torch.tensor([32]))
+    whole = [[5, 6, 7, 8], [5, 6, 7, 9, 10], [11, 12, 13, 14, 15], [5, 6, 7, 8, 20], [11, 12, 13, 14, 15, 22]]
+    stock = [model(torch.tensor([ids])).last_hidden_state[0, -1] for ids in [*whole, [*whole[-1], 32]]]
+    assert torch.allclose(torch.cat([*states, texts.hidden]), torch.stack(stock), atol=1e-4)
