@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -35,6 +36,29 @@ def test_a_run_logs_all_that_made_it_and_says_how_to_see_it(home, capsys):
     assert logged == {"scores.jsonl", "summary.json", "config.yaml", "report.html", "samples"}
     assert capsys.readouterr().out.endswith(f"mlflow ui --backend-store-uri sqlite:///{home}/mlflow.db\n")
     assert os.environ["MLFLOW_DISABLE_TELEMETRY"] == "true"
+
+
+@pytest.mark.parametrize("out", [None, "a-folder-with-a-rather-long-name"])
+@pytest.mark.parametrize(
+    ("key", "values"),
+    [("seed", (5, 6)), ("network.training.learning_rate", (0.002, 0.003))],
+)
+def test_two_runs_show_what_differs_early_in_their_names(tmp_path, out, key, values):
+    same = {"review_share": 0.25, "lower_flagged": False, "infill.fills": 3}
+    results = [
+        maplag.score(by_length, ESSAYS, set=same | {key: value}, out=out and tmp_path / str(value) / out, format="csv")
+        for value in values
+    ]
+    for result, value in zip(results, values, strict=True):
+        run = mlflow.MlflowClient().get_run(result.run_id)
+        assert run.info.run_name.startswith(result.folder.name[:19]) and f"={value}" in run.info.run_name[:40]
+        assert not re.search(r"[\[\]{}']|False|None", run.info.run_name)
+        assert run.data.tags["mlflow.note.content"] == result.summary["finding"]
+
+
+def test_off_a_terminal_each_stage_is_one_line(capsys):
+    maplag.score(by_length, ESSAYS, seed=9)
+    assert capsys.readouterr().err.splitlines()[1:] == ["Scoring..."]
 
 
 def test_the_saved_config_repeats_the_run():
@@ -116,7 +140,7 @@ def test_two_runs_at_once_share_a_new_database_and_cache(tmp_path):
     assert [process.wait() for process in both] == [0, 0]
     client = mlflow.MlflowClient(f"sqlite:///{tmp_path}/mlflow.db")
     found = client.search_runs([client.get_experiment_by_name("maplag").experiment_id])
-    assert sorted((run.info.run_name.split()[2], run.info.status) for run in found) == [
+    assert sorted((re.search(r"seed=\d", run.info.run_name)[0], run.info.status) for run in found) == [
         ("seed=1", "FINISHED"),
         ("seed=2", "FINISHED"),
     ]

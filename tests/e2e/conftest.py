@@ -20,6 +20,16 @@ def trained():
 
 
 @pytest.fixture(scope="session")
+def scored(trained):
+    return maplag.score(trained.folder)
+
+
+@pytest.fixture(scope="session")
+def essays_explained(trained):
+    return maplag.explain(trained.folder)
+
+
+@pytest.fixture(scope="session")
 def audited(trained):
     return maplag.audit(trained.folder, set={"audit.essays": 3})
 
@@ -59,7 +69,10 @@ def evaluated():
 @pytest.fixture(scope="session")
 def hardened(verified):
     return natadv.harden(
-        verified.folder / "failures.jsonl", replay=REVIEWS, config="sample", set={"hardening.layers": 2}
+        verified.folder / "failures.jsonl",
+        replay=REVIEWS,
+        config="sample",
+        set={"hardening.layers": 2, "hardening.training.learning_rate": 1e-4, "hardening.keep_worse": True},
     )
 
 

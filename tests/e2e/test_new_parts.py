@@ -9,6 +9,7 @@ from click.testing import CliRunner
 import maplag.cli
 import natadv.cli
 from maplag.rewriting.fillers import FILLERS
+from maplag.rewriting.fillers.protocol import Filler
 from maplag.scorers import SCORERS
 from maplag.scorers.protocol import Fitted
 from natadv.data.candidates import Candidate
@@ -40,7 +41,7 @@ class LengthScorer(Plain):
         return lambda texts: np.polyval(tensors["line"], [*map(len, texts)])
 
 
-class PupilFiller(Plain):
+class PupilFiller(Plain, Filler):
     def fit(self, essays, lexicon, runtime):
         return self
 

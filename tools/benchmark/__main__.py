@@ -20,12 +20,14 @@ from benchmark.failures import failures
 from benchmark.generation import generation
 from benchmark.judges import judges
 from benchmark.prompted import prompted, repair
-from benchmark.rewriting import cluster, new_threshold, rewriting
+from benchmark.rewriting import cluster, edit_sizes, new_threshold, rewriting
 from benchmark.scaling import classifier_commands, essay_commands
+from benchmark.scoring import folds, traits
 from benchmark.timing import matrix_rates
 
 CASES: dict[str, Callable[[Path], Iterator[Row]]] = {
-    "augment-5": partial(rewriting, prompt="5", size=0.5, essays=24, sentences=4, slow_essays=2),
+    "augment-5": partial(rewriting, prompt="5", size=0.5, essays=40, sentences=20, slow_essays=0),
+    "edit-sizes": partial(edit_sizes, essays=20),
     "augment-2": partial(rewriting, prompt="2", size=0.05, essays=3, sentences=2, slow_essays=0),
     **{f"ig-{task}": partial(attribution, task=task, method="ig", count=32) for task in ("dynahate", "sst2", "snli")},
     **{
@@ -45,6 +47,8 @@ CASES: dict[str, Callable[[Path], Iterator[Row]]] = {
         for case, count in {"yelp": 1500, "banking77": 1500, "sms": 500, "snli": 500}.items()
     },
     "repair-yelp": repair,
+    "traits-ellipse": traits,
+    "folds-ellipse": folds,
     "essay-commands": essay_commands,
     "classifier-commands": classifier_commands,
     "threshold": partial(new_threshold, prompt="5", size=0.1),

@@ -4,7 +4,6 @@ import json
 import random
 import resource
 from collections.abc import Iterator, Sequence
-from difflib import SequenceMatcher
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -19,10 +18,13 @@ from advcommon.models.runtime import Runtime
 from advcommon.records import Row
 from advcommon.text import folded_words, sentence_spans
 from benchmark import peers
+from benchmark.judges import table
 from benchmark.literal import literal_seconds
 from benchmark.timing import RSS_PER_GB, Operations, cold_cache, command
+from maplag.rewriting.changes import words_changed as changed
 from maplag.rewriting.phrases import Gap
 
+SIZES = ("words_per_edit", "multi_word_edits", "words_changed")
 PEER_MODEL = "FacebookAI/roberta-base"
 MEANING, FLUENCY = "sentence-transformers/all-mpnet-base-v2", "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -33,7 +35,7 @@ def rewriting(data: Path, prompt: str, size: float, essays: int, sentences: int,
     TextAttack tries every word of an essay for each change, so it gets only the `slow_essays` shortest essays.
     """
     with cold_cache(), Operations() as operations:
-        result = maplag.augment(data / "asap/training_set_rel3.tsv", prompt=prompt, size=size, quiet=True)
+        result = maplag.augment(data / "asap/training_set_rel3.tsv", prompt=prompt, size=size, out="out", quiet=True)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / RSS_PER_GB  # of the process so far
     stages, table = result.summary["seconds"], result.table
     source, new = dict(zip(table.essay_id, table.essay, strict=True)), table[table.source_id.notna()]
@@ -49,7 +51,7 @@ def rewriting(data: Path, prompt: str, size: float, essays: int, sentences: int,
         "filter_auc": result.metrics["filter_auc"],
         "filter_seconds": stages["filter"],
         "edits": result.counts["edits"],
-    }
+    } | {name: result.metrics[name] for name in SIZES}
     facts |= {
         "essays": [result.counts["new"], result.counts["requested"]],
         "whole_run_seconds": stages["total"],
@@ -85,10 +87,17 @@ def rewriting(data: Path, prompt: str, size: float, essays: int, sentences: int,
         )
 
 
-def changed(old: str, new: str) -> int:
-    """Words replaced, added or dropped."""
-    steps = SequenceMatcher(None, folded_words(old), folded_words(new), autojunk=False).get_opcodes()
-    return sum(max(b - a, d - c) for kind, a, b, c, d in steps if kind != "equal")
+def edit_sizes(data: Path, essays: int) -> Iterator[Row]:
+    """How much an edit changes, on sets that no setting was chosen on. Each rewrites a few essays of every score."""
+    asap = table(data / "asap/training_set_rel3.tsv", essay="essay", score="domain1_score", prompt="essay_set")
+    ellipse = table(data / "ellipse/essays.csv", essay="full_text", score="Overall")
+    for name, rows in {"prompt 3": asap[asap.prompt == "3"][: 3 * essays], "ellipse": ellipse[:essays]}.items():
+        for ratio in (0.3, 0.6):
+            result = maplag.augment(
+                rows, ratio=ratio, size=1, out=f"{name}-{ratio}", set={"filter.test_phrases": 0}, quiet=True
+            )
+            row = {"work": f"augment, {name}, ratio {ratio}", "edits": result.counts["edits"]}
+            yield row | {size: result.metrics[size] for size in SIZES}
 
 
 def _gap(essay: str, edit: Row) -> Gap:
@@ -120,7 +129,12 @@ def cluster(data: Path, prompt: str, size: float) -> Iterator[Row]:
 
     import_module("maplag.pipelines.augment")  # or the first run would pay for it
     runs = []
-    standing = {"threads_per_worker": 1, "preload": "maplag.rewrite", "host": "127.0.0.1", "dashboard_address": None}
+    standing = {
+        "threads_per_worker": 1,
+        "preload": "maplag.pipelines.augment",
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+    }
     for workers in (1, 2):
         with cold_cache(), LocalCluster(n_workers=workers, **standing) as local:
             runs.append(augment(scheduler=local.scheduler_address))

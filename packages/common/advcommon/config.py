@@ -13,7 +13,9 @@ from advcommon.errors import InputError, suggest
 
 Format = Literal["jsonl", "csv", "tsv", "xlsx", "parquet"]
 FORMAT_VERSION = 3
-Names = Annotated[tuple[str, ...], BeforeValidator(lambda v: v if isinstance(v, list | tuple) else [v])]
+Names = Annotated[
+    tuple[str, ...], BeforeValidator(lambda v: v if isinstance(v, list | tuple) else [v] * (v is not None))
+]
 """A list of names, where one name may stand alone."""
 
 

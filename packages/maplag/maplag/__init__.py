@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 from advcommon import InputError
 
 if TYPE_CHECKING:
-    from maplag.api import audit, augment, score, study, train
+    from maplag.api import audit, augment, explain, score, study, train
     from maplag.estimator import EssayScorer
 
-__all__ = ["EssayScorer", "InputError", "audit", "augment", "score", "study", "train"]
+__all__ = ["EssayScorer", "InputError", "audit", "augment", "explain", "score", "study", "train"]
 
 
 def __getattr__(name: str) -> Any:

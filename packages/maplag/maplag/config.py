@@ -81,11 +81,12 @@ class Best(Settings):
     encoders: Names = Field(
         ("sentence-transformers/all-MiniLM-L6-v2", "distilbert/distilroberta-base"),
         min_length=1,
-        description="Sentence encoders; the first finds topics",
+        description="Frozen encoders, each as NAME or NAME:LAYERS; the first finds topics",
     )
     screen: bool = Field(
         True, description="Flag off-topic essays, and have `best` ignore repeated passages and padding"
     )
+    order: float = Field(0.04, ge=0, le=1, description="Share of the scale that sentences in random order cost")
     rows: int = Field(6000, ge=20, description="Most training rows per prompt; memory grows with its square")
 
 
@@ -102,20 +103,35 @@ class Study(Settings):
         (0,), min_length=1, description="Of five 60/20/20 folds"
     )
     folds_file: str | None = Field(None, description="A table of ids and `fold_0` to `fold_4`, instead of seeded folds")
+    training_essays: int | None = Field(None, ge=10, description="Train on only this many essays of each fold")
     attacked_essays: int = Field(0, ge=0, description="Test essays on which each trained scorer is attacked afresh")
 
 
 class Config(Shared):
-    score_column: str | None = Field(None, description="Column of scores")
+    score_column: Names = Field((), description="Column of scores; for `train`, one for each trait")
     prompt_column: str | None = Field(None, description="Column of prompts")
     prompt: Names = Field((), description="Use only these prompts")
     rater_columns: Names = Field((), description="Two raters' columns")
+    machine_column: Names = Field((), description="For `audit`: scores that are in the file; a second is the baseline")
+    baseline: str | None = Field(None, description="For `audit`: another scorer to compare with")
+    pool: bool | None = Field(
+        None, description="Treat all prompts as one; empty means if they are small and share a scale"
+    )
+    scale: tuple[float, float, PositiveFloat] | None = Field(
+        None, description="Least score, top score and step; empty means the data's"
+    )
+    source_text: Names = Field(
+        (), description="Text files with the prompt or its reading, to flag responses that copy it"
+    )
+    review_share: float = Field(
+        0.2, ge=0, le=1, description="Share of essays to mark for review, the flagged ones first"
+    )
     ratio: Share = Field(0.3, description="Share of a sentence's words to rewrite")
     rewriter: str = Field("phrase", description="What writes the new wordings: phrase, synonym or a model")
     size: float = Field(0.5, ge=0, le=20, description="New essays per original")
     per_source: int = Field(5, ge=1, description="Most rewrites of one essay")
     model: str = Field("best", description="The scorer to train")
-    scorer: str | None = Field(None, description="The model that `score` and `audit` use")
+    scorer: str | None = Field(None, description="The model that `score`, `audit` and `explain` use")
     group_column: GroupColumns = ()
     lower_flagged: bool = Field(True, description="Give the lowest score to a response that is flagged as unscorable")
     hold_out: bool = Field(True, description="Keep a fifth of the essays for a test figure")
@@ -133,5 +149,5 @@ class Config(Shared):
 
     @staticmethod
     def implied_by(version: int) -> dict[str, Any]:
-        older: dict[str, Any] = {"guards": {"level": False}} if version < 3 else {}
+        older: dict[str, Any] = {"guards": {"level": False}, "pool": False, "best": {"order": 0}} if version < 3 else {}
         return older | ({"rewriter": "synonym"} if version < 2 else {})

@@ -1,9 +1,18 @@
+import sys
+from types import SimpleNamespace
+from unittest.mock import Mock
+
 import numpy as np
+import pandas as pd
 import pytest
 from support import reference
 
-from maplag.evaluation.agreement import agreement, flags, prmse, with_raters
-from maplag.evaluation.fairness import bias_by, group_flags
+from maplag.evaluation.agreement import agreement, agreement_checks, compared, prmse, with_raters
+from maplag.evaluation.fairness import bias_by, group_flags, variance_explained
+
+
+def flags(figures):
+    return [check.flag for check in agreement_checks(figures) if check.flag]
 
 
 def test_formulas_match_rsmtool():
@@ -46,3 +55,39 @@ def test_a_group_is_flagged_only_on_evidence_and_with_a_sign(monkeypatch):
     assert np.mean([bool(flagged([*"abc"] * 20)) for _ in range(200)]) <= 0.07
     assert flagged(["a"] * 2 + ["b"] * 58, penalty=3) == []
     assert flagged([*"abcde"] * 60, penalty=1)[0].startswith("school a is marked down: DSM is -0.")
+
+
+def test_a_planted_bias_is_found_and_random_groups_seldom_are(monkeypatch):
+    monkeypatch.setattr("advcommon.metrics.bootstrap", lambda *_: (0, 0))
+    random, groups = np.random.default_rng(0), np.array([*"abc"] * 300)
+
+    def flagged(bias):
+        human = random.normal(3, 0.65, 900).round(1)
+        raw = 0.75 * human + random.normal(0.75, 0.43, 900) - bias * 0.65 * (groups == "a")
+        return bool(group_flags([{"column": "x"} | row for row in bias_by(groups.tolist(), human, raw, 0)]))
+
+    assert np.mean([flagged(0) for _ in range(100)]) <= 0.1 and np.mean([flagged(0.3) for _ in range(50)]) >= 0.8
+
+
+def test_the_fairness_analyses_match_rsmtool(monkeypatch):
+    container = SimpleNamespace(DatasetDict=dict, DataContainer=lambda datasets: datasets)
+    for name, module in {"rsmtool": Mock(), "rsmtool.container": container, "rsmtool.writer": Mock()}.items():
+        monkeypatch.setitem(sys.modules, name, module)
+    random = np.random.default_rng(2)
+    groups, human = random.choice([*"abc"], 300), random.integers(1, 6, 300).astype(float)
+    raw = 0.8 * human + random.normal(0.6, 0.4 + 0.1 * (groups == "b")) - 0.15 * (groups == "a")
+    table = pd.DataFrame({"g": groups, "raw": raw, "sc1": human})
+    theirs = reference("rsmtool", "rsmtool/fairness_utils.py").get_fairness_analyses(table, "g", "raw")[1][-1]["frame"]
+    ours = pd.DataFrame(variance_explained(groups.tolist(), human, raw))
+    assert ours.r2.tolist() == pytest.approx(theirs.loc["R2"].tolist()[:3])
+    assert ours.p.tolist() == pytest.approx(theirs.loc["sig"].tolist()[:3])
+
+
+def test_two_scorers_are_compared_on_the_same_resamples():
+    random = np.random.default_rng(0)
+    human = random.integers(1, 6, 200).astype(float)
+    raw = human + random.normal(0, 1, 200)
+    closer = 0.9 * raw + 0.1 * human
+    rmse = compared(human, (closer, closer.round()), (raw, raw.round()), 0)[-1]
+    assert rmse["difference"] == pytest.approx(-0.1 * rmse["baseline"])
+    assert -0.12 < rmse["difference_low"] < rmse["difference_high"] < -0.08  # unpaired, it would reach zero

@@ -7,7 +7,7 @@ from sklearn.kernel_ridge import KernelRidge
 
 from maplag.evaluation import gaming
 from maplag.scorers.examples import Examples
-from maplag.scorers.kernel import TIE_WEIGHT, _solve
+from maplag.scorers.gaussian_process import TIE_WEIGHT, Posterior
 from maplag.scorers.network import Network, Shape
 from maplag.scorers.repeats import without_repeats
 
@@ -18,7 +18,8 @@ def test_leave_one_out_matches_refitting_without_the_essay_and_its_rewrites(cons
     points, sources = random.normal(size=(12, 5)), np.array([*range(9), 0, 0, 4])
     targets = np.array([0.0, 1, 1, 1, 1, 1, 1, 1, 1])[sources]
     examples = Examples([], targets.tolist(), sources.tolist(), 9)
-    duals, left_out = _solve(torch.tensor(points @ points.T), torch.tensor(targets), 0.5, examples, consistency)
+    posterior = Posterior(torch.tensor(points @ points.T), torch.tensor(targets[:, None]), 0.5, examples, consistency)
+    duals, left_out = posterior.duals[:, 0], posterior.left_out(range(9))[:, 0]
     x, y, weights = points, targets, np.ones(12)
     if consistency:  # rewrites become differences, and the one rare essay weighs as much as half of the nine
         x, y = np.vstack([points[:9], points[9:] - points[sources[9:]]]), np.append(targets[:9], [0] * 3)
@@ -30,6 +31,8 @@ def test_leave_one_out_matches_refitting_without_the_essay_and_its_rewrites(cons
     assert points @ points.T @ duals == pytest.approx(fitted(slice(None)).predict(points), abs=1e-5)
     expected = [fitted(sources != at).predict(points[[at]])[0] for at in range(9)]
     assert left_out == pytest.approx(expected, abs=1e-5)
+    by_prompt = [fitted(sources % 3 != at % 3).predict(points[[at]])[0] for at in range(9)]
+    assert posterior.left_out([*"abc" * 3])[:, 0] == pytest.approx(by_prompt, abs=1e-5)
 
 
 @pytest.mark.parametrize("cell", ["lstm", "gru"])

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import torch
@@ -62,12 +63,35 @@ class Encoder:
 
         def encode(batch: list[list[int]]) -> list[np.ndarray]:
             ids, mask = pad(batch, tokenizer.pad_token_id or 0, self.runtime.device)
-            output = model(input_ids=ids, attention_mask=mask, output_hidden_states=self.layer != -1)
-            hidden = (output.last_hidden_state if self.layer == -1 else output.hidden_states[self.layer]).float().cpu()
+            hidden = _states(model, self.layer, input_ids=ids, attention_mask=mask).float().cpu()
             return [reduce(states[: len(window)]) for states, window in zip(hidden.numpy(), batch, strict=True)]
 
         outputs = iter(map_batches(encode, windows, [*map(len, windows)], self.runtime.batch_tokens))
         return [[next(outputs) for _ in part] for part in parts]
+
+
+class _ReachedError(Exception):
+    """Carries a layer's states out of a forward pass, which spares the layers above it."""
+
+
+def _states(model: Any, layer: int, **inputs: torch.Tensor) -> torch.Tensor:
+    """Return the states after this many layers, or counted back from the last, which is -1."""
+    if layer == -1:
+        return model(**inputs).last_hidden_state
+    if layer <= 0:
+        return model(**inputs, output_hidden_states=True).hidden_states[layer]
+    stack = max((module for module in model.modules() if isinstance(module, torch.nn.ModuleList)), key=len)
+    if layer > len(stack):
+        raise InputError(f"Layer {layer} was asked of an encoder that has {len(stack)}. Name a lower one.")
+
+    def stop(_module: Any, _inputs: Any, output: Any) -> None:
+        raise _ReachedError(output[0] if isinstance(output, tuple) else output)
+
+    with stack[layer - 1].register_forward_hook(stop):
+        try:
+            return model(**inputs).last_hidden_state
+        except _ReachedError as reached:
+            return reached.args[0]
 
 
 @lru_cache(maxsize=16)

@@ -105,3 +105,8 @@ def with_interval(value: float | None, low: float | None, high: float | None, st
     style = style.replace(".", "z.")  # no negative zero
     bounds = "" if low is None or high is None or math.isnan(low) else f" ({low:{style}} to {high:{style}})"
     return f"{value:{style}}{bounds}"
+
+
+def interval_of(row: Row, name: str, style: str = ".3f") -> str:
+    """Return `with_interval` of a row's cells `name`, `name_low` and `name_high`."""
+    return with_interval(row.get(name), row.get(f"{name}_low"), row.get(f"{name}_high"), style)

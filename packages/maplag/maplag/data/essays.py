@@ -1,7 +1,7 @@
 """Essay tables to records."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib.resources import files
 from pathlib import Path
@@ -12,15 +12,20 @@ from advcommon.records import Row, Table
 from advcommon.tables import columns
 from advcommon.tables.read import Source, nested, read_table
 from maplag.config import Config
+from maplag.data.scale import check_on_scale
 
 TOTAL = re.compile(r"(grand |sub-?)?totals?:?", re.IGNORECASE)
 SUMMARY = re.compile(r"((grand |sub-?)?totals?|sum|average|avg|mean|median)( scores?)?:?", re.IGNORECASE)
 SHORT_ANSWER_WORDS = 12
+TRAIT = "score_"
 
 
 @dataclass(frozen=True)
 class Essay:
-    """`row` is the input row, `roles` names its columns, and `place` its table and position."""
+    """`row` is the input row, `roles` names its columns, and `place` its table and position.
+
+    `traits` has the scores in any further score columns. An essay that lacks one of them has no score at all.
+    """
 
     id: str
     text: str
@@ -31,6 +36,7 @@ class Essay:
     row: Row
     roles: dict[str, str]
     place: tuple[str, int]
+    traits: tuple[float, ...] = ()
 
     @property
     def scored(self) -> float:
@@ -57,12 +63,17 @@ def of_prompt(prompt: str) -> str:
     return f", prompt {prompt}" if prompt else ""
 
 
-def load_essays(sources: Sequence[Source], config: Config, scored: bool = True) -> EssaySet:
-    """Read and check the essays. With no sources, the bundled sample. Unless `scored`, scores are not read."""
+def load_essays(
+    sources: Sequence[Source], config: Config, scored: bool = True, remembered: Mapping[str, str] = {}
+) -> EssaySet:
+    """Read and check the essays. With no sources, the bundled sample. Unless `scored`, scores are not read.
+
+    `remembered` has a model's own column for each role, which serves where the user names none and the table has it.
+    """
     notes = [] if sources else ["No --data given: using the bundled sample (model-written, model-labelled)."]
-    wanted = [config.id_column, config.text_column, config.score_column, config.prompt_column]
+    wanted = [config.id_column, config.text_column, *config.score_column, config.prompt_column, *remembered.values()]
     tables = [read_table(source, wanted) for source in sources or [str(files("maplag") / "samples/essays.jsonl")]]
-    tables = [_without_margins(_with_roles(table, config, scored)) for table in tables]
+    tables = [_without_margins(_with_roles(table, config, scored, remembered)) for table in tables]
     notes += [note for table in tables for note in table.notes]
     essays: list[Essay] = []
     for number, table in enumerate(tables, 1):
@@ -83,13 +94,27 @@ def load_essays(sources: Sequence[Source], config: Config, scored: bool = True) 
         raise InputError(f"{tables[0].source} has no essays in its text column. Pass --text-column.")
     if scored and all(essay.score is None for essay in essays):
         raise InputError(f"{tables[0].source} has no scored essays. Fill in the scores, or pass --score-column.")
+    for essay in essays if config.scale and scored else ():
+        check_on_scale([] if essay.score is None else [essay.score, *essay.traits], config.scale, f"Essay '{essay.id}'")
     return EssaySet(essays, tables, notes)
 
 
-def _with_roles(table: Table, config: Config, scored: bool) -> Table:
-    roles = ("id", "text", *["score"] * scored, "prompt", "split")
-    given = {role: getattr(config, f"{role}_column") for role in roles}
-    return replace(table, roles=columns.find_roles(table, given, required=("text", "score")))
+def _with_roles(table: Table, config: Config, scored: bool, remembered: Mapping[str, str]) -> Table:
+    given = {role: getattr(config, f"{role}_column") for role in ("id", "text", *["score"] * scored, "prompt", "split")}
+    given |= {"score": next(iter(config.score_column), None)} if scored else {}
+    present = {columns.fold(column) for column in table.columns}
+    given |= {r: c for r, c in remembered.items() if r in given and not given[r] and columns.fold(c) in present}
+    roles = columns.find_roles(table, given, required=("text", "score"))
+    for number, name in enumerate(config.score_column[1:] * scored, 2):
+        if (column := columns.named(table, name, "--score-column")) in roles.values():
+            raise InputError(f"--score-column {name} names a column that is already in use. Name each once.")
+        roles[f"{TRAIT}{number}"] = column
+    return replace(table, roles=roles)
+
+
+def trait_names(essay: Essay) -> list[str]:
+    """Return the essay's score columns, the first one first."""
+    return [column for role, column in essay.roles.items() if role == "score" or role.startswith(TRAIT)]
 
 
 def _without_margins(table: Table) -> Table:
@@ -148,6 +173,8 @@ def _essays(table: Table, prefix: str) -> list[Essay]:
         scores = columns.numbers(table, score)
         whole = all(value is None or value.is_integer() for value in scores)
         cells[score] = [int(value) if whole and value is not None else value for value in scores]
+    further = [columns.numbers(table, column) for role, column in roles.items() if role.startswith(TRAIT)]
+    traits = [tuple(own[index] for own in further) for index in range(len(table.rows))]
     prompts = columns.names(table, prompt)
     splits = columns.splits(table, roles.get("split"))
     if any(prompts) and not all(prompts):
@@ -161,13 +188,14 @@ def _essays(table: Table, prefix: str) -> list[Essay]:
         Essay(
             row[roles["id"]],
             row[text],
-            scores[index],
+            None if None in traits[index] else scores[index],
             prompts[index],
             splits[index],
             parents[index] or None,
             row,
             roles,
             (table.digest, index),
+            tuple(value for value in traits[index] if value is not None),
         )
         for index, row in enumerate(rows)
     ]

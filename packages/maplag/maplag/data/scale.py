@@ -1,11 +1,33 @@
 """From a model's output to a prompt's own scale."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-RARE_SHARE = 0.05
+from advcommon.errors import InputError
+
+RARE_SHARE, MOST_LEVELS = 0.05, 1001
+Scale = tuple[float, float, float]
+"""The least score, the top score and the step."""
+
+
+def scale_levels(scale: Scale | None, scores: Iterable[float] = ()) -> list[float]:
+    """Return every level of a declared scale, or else those that these scores show."""
+    if scale is None:
+        return sorted(set(scores))
+    low, high, step = scale
+    steps = (high - low) / step
+    if not 1 <= round(steps) < MOST_LEVELS or abs(steps - round(steps)) > 1e-6:
+        raise InputError(f"--scale {low:g} {high:g} {step:g} is not MIN MAX STEP, with MAX some whole steps above MIN.")
+    return np.linspace(low, high, round(steps) + 1).round(9).tolist()
+
+
+def check_on_scale(scores: Sequence[float], scale: Scale | None, whose: str) -> None:
+    """Refuse a score beyond the scale's ends. One between its steps may be the mean of two raters'."""
+    levels = scale_levels(scale, scores)
+    if beyond := [score for score in scores if not levels[0] <= score <= levels[-1]]:
+        raise InputError(f"{whose} has the score {beyond[0]:g}, which is outside --scale. Correct one or the other.")
 
 
 def is_rare(scores: ArrayLike) -> np.ndarray:

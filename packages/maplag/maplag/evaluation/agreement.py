@@ -1,14 +1,28 @@
 """Agreement with raters, with RSMTool's formulas and the usual flags."""
 
 import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from operator import sub
 
 import numpy as np
 
-from advcommon.metrics import p_value, qwk
+from advcommon.metrics import bootstrap, p_value, qwk
+from advcommon.records import Row
+from advcommon.report.blocks import interval_of
 
 LEAST_QWK, MOST_BELOW_RATERS, MOST_SMD = 0.70, 0.10, 0.15
 FALSE_ALARMS = 0.05
 """The chance that an audit of an unbiased scorer raises a flag for SMD, or one for any group at all."""
+
+
+@dataclass(frozen=True)
+class Check:
+    """What an audit asks, what it found, and the flag that it raises if that fails."""
+
+    question: str
+    found: str
+    flag: str | None
 
 
 def agreement(human: np.ndarray, raw: np.ndarray, rounded: np.ndarray) -> dict[str, float]:
@@ -24,6 +38,39 @@ def agreement(human: np.ndarray, raw: np.ndarray, rounded: np.ndarray) -> dict[s
         "rmse": float(np.sqrt(np.mean((raw - human) ** 2))),
         "macro_error": macro_error(human, raw),
     }
+
+
+def qwk_interval(human: np.ndarray, rounded: np.ndarray, seed: int) -> dict[str, float]:
+    low, high = bootstrap(lambda rows: qwk(human[rows], rounded[rows]), len(human), seed)
+    return {"qwk": qwk(human, rounded), "qwk_low": low, "qwk_high": high}
+
+
+def compared(human: np.ndarray, ours: Sequence[np.ndarray], baseline: Sequence[np.ndarray], seed: int) -> list[Row]:
+    """Return each measure's difference, with a paired interval. A scorer is its unrounded and its rounded scores."""
+    measures: dict[str, Callable[[np.ndarray, np.ndarray, np.ndarray], float]] = {
+        "qwk": lambda human, _, rounded: qwk(human, rounded),
+        "exact": lambda human, _, rounded: float(np.mean(human == rounded)),
+        "rmse": lambda human, raw, _: float(np.sqrt(np.mean((raw - human) ** 2))),
+    }
+
+    def row(name: str) -> Row:
+        def both(rows: np.ndarray) -> list[float]:
+            return [measures[name](human[rows], raw[rows], rounded[rows]) for raw, rounded in (ours, baseline)]
+
+        (new, old), (low, high) = (
+            both(np.arange(len(human))),
+            bootstrap(lambda rows: sub(*both(rows)), len(human), seed),
+        )
+        return {
+            "measure": name,
+            "scorer": new,
+            "baseline": old,
+            "difference": new - old,
+            "difference_low": low,
+            "difference_high": high,
+        }
+
+    return [*map(row, measures)]
 
 
 def macro_error(human: np.ndarray, raw: np.ndarray) -> float:
@@ -61,14 +108,30 @@ def with_raters(human: np.ndarray, raw: np.ndarray, ratings: np.ndarray) -> dict
     return {"rater_qwk": qwk(*ratings[both].T)} | ({"prmse": prmse(raw, ratings)} if same_scale(ratings, human) else {})
 
 
-def flags(figures: dict[str, float]) -> list[str]:
-    comparable = "prmse" in figures
-    raised = {
-        f"QWK is under {LEAST_QWK:.2f}": figures["qwk"] < LEAST_QWK,
-        f"QWK is over {MOST_BELOW_RATERS:.2f} below the raters'": comparable
-        and figures["rater_qwk"] - figures["qwk"] > MOST_BELOW_RATERS,
-        f"Scores are too {'high' if figures['smd'] > 0 else 'low'}: SMD is {figures['smd']:+.2f}": abs(figures["smd"])
-        > MOST_SMD
-        and figures["smd_p"] < FALSE_ALARMS,
-    }
-    return [flag for flag, applies in raised.items() if applies]
+def agreement_checks(figures: Row) -> list[Check]:
+    low, smd = not figures["qwk"] >= LEAST_QWK, figures["smd"]
+    biased = abs(smd) > MOST_SMD and figures["smd_p"] < FALSE_ALARMS
+    checks = [
+        Check(
+            f"Is QWK at least {LEAST_QWK:.2f}?",
+            interval_of(figures, "qwk"),
+            f"QWK is under {LEAST_QWK:.2f}" if low else None,
+        ),
+        Check(
+            f"Is SMD within {MOST_SMD:.2f} of zero, or within chance?",
+            f"{smd:+z.2f}",
+            f"Scores are too {'high' if smd > 0 else 'low'}: SMD is {smd:+.2f}" if biased else None,
+        ),
+    ]
+    if "prmse" in figures:  # the raters are on the scorer's scale
+        behind = figures["rater_qwk"] - figures["qwk"] > MOST_BELOW_RATERS
+        flag = f"QWK is over {MOST_BELOW_RATERS:.2f} below the raters'" if behind else None
+        checks.insert(
+            1,
+            Check(
+                f"Is it within {MOST_BELOW_RATERS:.2f} of the raters' own?",
+                f"theirs is {figures['rater_qwk']:.3f}",
+                flag,
+            ),
+        )
+    return checks

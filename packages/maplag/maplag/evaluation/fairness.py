@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import stats
 
 from advcommon.metrics import mean_with_interval, p_value
 from advcommon.records import Row
@@ -25,6 +26,40 @@ def bias_by(groups: Sequence[object], human: np.ndarray, raw: np.ndarray, seed: 
             row |= mean_with_interval(name, values[members], seed)
         rows.append(row | {"dsm_p": p_value(measures["dsm"][members], measures["dsm"][~members])})
     return rows
+
+
+def variance_explained(groups: Sequence[str], human: np.ndarray, raw: np.ndarray) -> list[Row]:
+    """Return how much of the error group membership explains, as adjusted R² (Loukina et al. 2019; RSMTool).
+
+    The analyses are of squared error, of signed error, and of signed error among essays with one human score.
+    """
+    error, constant = raw - human, np.ones((len(human), 1))
+    member, level = (
+        np.equal.outer(values, np.unique(values)).astype(float) for values in (np.array(groups, object), human)
+    )
+    analyses = {
+        "accuracy": (error**2, constant),
+        "difference": (error, constant),
+        "conditional difference": (error, level),
+    }
+    rows = []
+    for name, (outcome, known) in analyses.items():
+        (before, free_before), (after, free_after) = (
+            _residual(outcome, x) for x in (known, np.hstack([known, member]))
+        )
+        r2 = p = math.nan
+        if 0 < free_after < free_before and outcome.var() > 0:
+            r2 = (before / free_before - after / free_after) / outcome.var(ddof=1)
+            ratio = (before - after) / (free_before - free_after) / max(after / free_after, 1e-300)
+            p = float(stats.f.sf(ratio, free_before - free_after, free_after))
+        rows.append({"analysis": name, "r2": r2, "p": p})
+    return rows
+
+
+def _residual(outcome: np.ndarray, predictors: np.ndarray) -> tuple[float, int]:
+    """Return a least-squares fit's sum of squared residuals, and its degrees of freedom."""
+    weights, _, rank, _ = np.linalg.lstsq(predictors, outcome)
+    return float(((outcome - predictors @ weights) ** 2).sum()), len(outcome) - int(rank)
 
 
 def group_flags(groups: Sequence[Row]) -> list[str]:

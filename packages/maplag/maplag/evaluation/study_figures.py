@@ -42,7 +42,7 @@ def cells(trials: Sequence[Trial], seed: int) -> Row:
         "qwk": lambda raw, index: qwk(human[index], nearest_level(raw[index], levels)),
         "rare_error": lambda raw, index: abs(raw - human)[index[rare[index]]].mean() if rare[index].any() else np.nan,
     }
-    for control in ("clean", "copies") if len(pooled) > 1 else ():
+    for control in (name for name in pooled if name != "augmented" and len(pooled) > 1):
         for name, measure in measures.items():
             row |= _paired(f"{name}_over_{control}", measure, pooled["augmented"], pooled[control], seed)
     return row

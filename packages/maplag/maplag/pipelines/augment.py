@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import count
 
 from advcommon.errors import InputError
@@ -10,14 +11,15 @@ from advcommon.records import Row
 from advcommon.runs import Run
 from advcommon.tables.columns import fold
 from maplag.config import Config
-from maplag.data.essays import Essay, by_prompt
+from maplag.data.essays import Essay
+from maplag.data.pooling import prompt_groups
 from maplag.pipelines.augment_report import Augmented, report_augmented
 from maplag.rewriting.rewriter import RewritingPlan
 from maplag.rewriting.selection import Rewrite, Rewrites, rewrite
 
 
 def augment(run: Run, essays: Sequence[Essay], plan: RewritingPlan, config: Config) -> None:
-    scored = by_prompt([essay for essay in essays if essay.score is not None])
+    scored = prompt_groups(run, essays, config)
     results = {prompt: augment_prompt(run, group, plan, config) for prompt, group in scored.items()}
     made = [new for result in results.values() for new in result.rewrites.made]
     originals: list[Row] = [essay.row | {"source_id": None, "edits": []} for essay in essays]
@@ -50,7 +52,7 @@ def _rows(made: Sequence[Rewrite], ids: set[str], config: Config) -> Iterator[Ro
     """A rewrite keeps its source's columns, except the raters' scores: no rater read it."""
     raters = {fold(column) for column in config.rater_columns}
     for new in made:
-        source = new.source
+        source = replace(new.source, id=new.source.row[new.source.roles["id"]])  # pooling may have lengthened it
         name = next(name for number in count(1) if (name := f"{source.id}-r{number}") not in ids)
         ids.add(name)
         unrated = {

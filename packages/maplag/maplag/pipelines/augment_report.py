@@ -34,11 +34,11 @@ class Augmented:
 def report_augmented(run: Run, results: Mapping[str, Augmented], originals: int, seed: int) -> None:
     made = [new for result in results.values() for new in result.rewrites.made]
     _summarise(run, results, originals)
-    sizes = np.array([words_changed(edit["before"], edit["after"]) for new in made for edit in new.edits] or [np.nan])
+    sizes = np.array([words_changed(edit["before"], edit["after"]) for new in made for edit in new.edits] or [0])
     share = sizes.sum() / max(1, sum(len(words(new.source.text)) for new in made))
     run.metrics |= {
         "words_per_edit": sizes.mean(),
-        "multi_word_edits": np.mean(sizes > 1) if made else np.nan,
+        "multi_word_edits": (sizes > 1).mean(),
         "words_changed": share,
     }
     finding = f"Added {len(made):,} rewrites, with {run.counts['edits']:,} edits, to {originals:,} essays."

@@ -1,16 +1,21 @@
 """The table, figures and page of `maplag score`."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from advcommon.records import Row
-from advcommon.report.blocks import Bars
+from advcommon.report.blocks import Bars, Block, Grid, NextStep
 from advcommon.runs import Run
 from maplag.data.essays import of_prompt
+from maplag.pipelines.train_report import note_few_essays, review_chart
+from maplag.scorers.manifest import Entry
+
+SHOWN = 200
 
 
-def report_scores(run: Run, rows: Sequence[Row], ours: bool, lower_flagged: bool) -> None:
-    """Unless the scorer is `ours`, its scores are neither rounded nor lowered."""
+def report_scores(run: Run, rows: Sequence[Row], entries: Mapping[str, Entry], lower_flagged: bool) -> None:
+    """A function has no `entries`, and its scores are neither rounded nor lowered."""
+    ours = bool(entries)
     run.table("scores", rows)
     reasons = Counter(flag for row in rows for flag in row["flags"])
     run.counts |= {"essays": len(rows), "flagged": sum(bool(row["flags"]) for row in rows)}
@@ -19,11 +24,32 @@ def report_scores(run: Run, rows: Sequence[Row], ours: bool, lower_flagged: bool
         outcome = "get the lowest score" if ours and lower_flagged else "keep the model's score"
         listed = ", ".join(f"{count:,} {flag}" for flag, count in reasons.most_common())
         run.note(f"{run.counts['flagged']:,} responses are flagged as unscorable ({listed}), and {outcome}.")
+    for prompt, entry in entries.items():
+        note_few_essays(run, entry, prompt)
     counts = defaultdict[str, Counter[float]](Counter)
     for row in rows:
-        counts[row.get("prompt", "")][row["prediction"] if ours else round(row["prediction"])] += 1
-    blocks = [
+        counts[row.get("prompt", "") * ("" not in entries)][
+            row["prediction"] if ours else round(row["prediction"])
+        ] += 1
+    review = [row for row in rows if row["review"]]
+    run.counts["review"] = len(review)
+    queue = [
+        {
+            "Essay": row["id"],
+            "Score": f"{row['prediction']:g}",
+            "Why": ", ".join(row["flags"]) or "among the least certain",
+        }
+        | {"A person would likely give": "–" if row["low"] is None else f"{row['low']:g} to {row['high']:g}"}
+        for row in sorted(review, key=lambda row: not row["flags"])[:SHOWN]
+    ]
+    blocks: list[Block] = [
         Bars(f"Essays per score{of_prompt(prompt)}", {"": {f"{score:g}": own[score] for score in sorted(own)}})
         for prompt, own in counts.items()
     ]
-    run.report(f"Scored {len(rows):,} essays.", blocks)
+    blocks += [
+        review_chart(e.details["review"], of_prompt(prompt)) for prompt, e in entries.items() if "review" in e.details
+    ]
+    blocks += [Grid("For a person to read", queue, caption=f"The first {SHOWN}." * (len(review) > SHOWN))]
+    finding = f"Scored {len(rows):,} essays. A person should read {len(review):,} ({run.counts['flagged']:,} flagged)."
+    explain = run.command_line("explain", run.config.model_dump()["scorer"], data=..., text_column=...)
+    run.report(finding, blocks, NextStep("See why each essay got its score.", explain))

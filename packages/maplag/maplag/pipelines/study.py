@@ -14,13 +14,15 @@ from advcommon.runs import Run
 from advcommon.tables import columns
 from advcommon.text import words
 from maplag.config import Config
-from maplag.data.essays import Essay, by_prompt
+from maplag.data.essays import Essay
+from maplag.data.pooling import prompt_groups
 from maplag.data.scale import fit_stretch
 from maplag.data.splits import split_essays
 from maplag.evaluation.attack import AttackPlan, Attacks
 from maplag.evaluation.study_figures import Trial, cells
 from maplag.pipelines.study_report import KEY, report_study
 from maplag.rewriting.selection import Rewrite, rewrite
+from maplag.scorers import SCORERS
 from maplag.scorers.fitting import Trainer
 from maplag.scorers.reading import rereading
 from maplag.scorers.store import open_folder
@@ -28,7 +30,7 @@ from maplag.scorers.store import open_folder
 
 def study(run: Run, essays: Sequence[Essay], folds: Table | None, config: Config) -> None:
     rows: list[Row] = []
-    prompts = by_prompt([essay for essay in essays if essay.score is not None and not essay.source_id])
+    prompts = prompt_groups(run, [essay for essay in essays if not essay.source_id], config)
     for number, (prompt, group) in enumerate(prompts.items(), 1):
         trials = defaultdict(list)
         with rereading([essay.text for essay in group]):
@@ -51,12 +53,19 @@ def _folds(run: Run, essays: list[Essay], folds: Table | None, config: Config) -
             raise InputError(
                 f"Prompt '{essays[0].prompt}' has no test rows. Mark some as test, or drop the split column."
             )
+        parts |= {"train": parts["train"][: config.study.training_essays]}
+        if config.study.training_essays:  # dev rows would join them
+            parts |= {"dev": parts["dev"][: config.study.training_essays // 3 * _needs_dev(config)]}
         if fresh := [essay for essay in parts["test"] if essay.id not in tested]:
             tested.update(essay.id for essay in fresh)
             yield parts | {"test": fresh}
         else:
             run.note(f"Fold {fold} has the same test rows as an earlier one, and is left out.")
     run.counts["test_essays"] = run.counts.get("test_essays", 0) + len(tested)
+
+
+def _needs_dev(config: Config) -> bool:
+    return any(SCORERS[name].needs_dev for name in config.study.models)
 
 
 def _trials(
@@ -85,6 +94,7 @@ def _trials(
         ]
         copies = [replace(essay, text=new.source.text) for essay, new in zip(rewrites, added, strict=True)]
         sets = {"clean": train, "augmented": train + rewrites, "copies": train + copies}
+        sets |= {"weighted": train + copies} if config.consistency else {}
         for name in config.study.models:
             yield (name, ratio, size), _trial(run, name, sets, parts, attacks, afresh, config)
 
@@ -102,9 +112,10 @@ def _trial(
     levels = sorted({essay.scored for essay in parts["train"] + parts["dev"]})
     raw, shifts = defaultdict(list), defaultdict(list)
     for trained, rows in sets.items():
+        changes = {"consistency": 0} if trained == "weighted" else {}  # or a copy would add nothing
         for seed in config.study.seeds:
             with run.stage(f"fit_{name}"):
-                trainer = Trainer.from_config(name, config.model_copy(update={"seed": seed}))
+                trainer = Trainer.from_config(name, config.model_copy(update=changes | {"seed": seed}))
                 scorer = open_folder(folder_ref(trainer.fit(rows, parts["dev"], runtime)), "", runtime)
                 raw[trained].append(
                     np.concatenate([scorer.raw([each.text for each in part]) for part in (test, attacks)])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,16 +17,19 @@ from advcommon.models.references import ModelRef, find_model
 from advcommon.models.runtime import Runtime
 from advcommon.text import words
 from maplag.config import Config
-from maplag.data.essays import Essay
-from maplag.data.scale import fit_stretch, nearest_level, on_scale
+from maplag.data.essays import Essay, trait_names
+from maplag.data.scale import Scale, fit_stretch, on_scale, scale_levels
 from maplag.scorers import SCORERS
+from maplag.scorers.certainty import fit_margin, review_curves, review_order
 from maplag.scorers.examples import Examples, examples_of
 from maplag.scorers.flags import BLANK, SHORT_SHARE
-from maplag.scorers.manifest import Entry, text_hash
+from maplag.scorers.manifest import Entry, Trait, text_hash
+from maplag.scorers.plain_features import fit_plain
 from maplag.scorers.protocol import Scorer
-from maplag.scorers.reading import read_sentences
+from maplag.scorers.reading import encoder_name, read_sentences
 from maplag.scorers.store import build_scorer, save_scorer
 from maplag.scorers.subjects import fit_subjects
+from maplag.scorers.trained import on_trait
 
 FEWEST_ESSAYS = 10
 SHORTEST_CREDITED = 0.002
@@ -41,15 +44,16 @@ class Trainer:
     name: str
     scorer: Scorer
     topic_encoder: ModelRef | None
+    scale: Scale | None = None
 
     @classmethod
     def from_config(cls, name: str, config: Config) -> Self:
-        topics = find_model(config.best.encoders[0]) if config.best.screen else None
-        return cls(name, SCORERS[name].from_config(config), topics)
+        topics = find_model(encoder_name(config.best.encoders[0])[0]) if config.best.screen else None
+        return cls(name, SCORERS[name].from_config(config), topics, config.scale)
 
     @property
     def uses(self) -> tuple[str, ...]:
-        return (*self.scorer.uses, "best")
+        return (*self.scorer.uses, "best", "scale")
 
     def fit(self, train: Sequence[Essay], dev: Sequence[Essay], runtime: Runtime) -> Path:
         """Return a cached model folder. `train` may hold rewrites; those in `dev` are never used."""
@@ -60,16 +64,46 @@ class Trainer:
             raise InputError(
                 f"{where} is too small to train on. It needs about {2 * FEWEST_ESSAYS} essays and two different scores."
             )
-        arguments = (examples, validation, sorted({text_hash(essay.text) for essay in [*train, *dev]}), runtime)
-        return cache.folder("scorer", cache.digest(5, self, *arguments), partial(self._fit, *arguments))
+        names = trait_names(train[0])
+        if len(names) > 1 and needs_dev:
+            raise InputError(f"--model {self.name} scores one trait. Pass one --score-column, or train best.")
+        arguments = (
+            examples,
+            validation,
+            names * (len(names) > 1),
+            sorted({text_hash(essay.text) for essay in [*train, *dev]}),
+            runtime,
+        )
+        return cache.folder("scorer", cache.digest(6, self, *arguments), partial(self._fit, *arguments))
 
     def _fit(
-        self, train: Examples, dev: Examples, seen: list[str], runtime: Runtime, folder: Path, checkpoint: Path
+        self,
+        train: Examples,
+        dev: Examples,
+        traits: list[str],
+        seen: list[str],
+        runtime: Runtime,
+        folder: Path,
+        checkpoint: Path,
     ) -> None:
-        fitted, levels = self.scorer.fit(train, dev, runtime, checkpoint), sorted({*train.scores, *dev.scores})
-        human, tensors, originals = np.array(fitted.human), fitted.tensors, train.texts[: train.originals]
-        stretch = fit_stretch(fitted.held_out, human)
-        validation_qwk = qwk(human, nearest_level(on_scale(fitted.held_out, stretch, levels), levels))
+        fitted, originals = self.scorer.fit(train, dev, runtime, checkpoint), train.texts[: train.originals]
+        held_out, tensors = fitted.held_out.reshape(len(fitted.held_out), -1), fitted.tensors
+        human, every = (
+            np.reshape(fitted.human, held_out.shape),
+            np.vstack([e.all_scores for e in (train, dev) if e.texts]),
+        )
+        scales = [_trait(*columns, self.scale) for columns in zip(held_out.T, human.T, every.T, strict=True)]
+        levels, unflagged = scales[0].levels, [list[str]() for _ in human]
+        found = [on_trait(own, scale, unflagged, False) for own, scale in zip(held_out.T, scales, strict=True)]
+        first, validation = found[0], [qwk(own, each.predictions) for own, each in zip(human.T, found, strict=True)]
+        assert first.doubt is not None
+        details: dict[str, Any] = {"validation_qwk": validation[0], "validation_qwks": validation}
+        details["review"] = review_curves(human[:, 0], first.predictions, review_order(unflagged, first.doubt))
+        if fitted.across_prompts is not None:
+            details["new_prompt_qwks"] = [
+                qwk(own, on_trait(outputs, scale, unflagged, False).predictions)
+                for own, outputs, scale in zip(human.T, fitted.across_prompts.T, scales, strict=True)
+            ]
         topic_encoder = None
         if ref := self.topic_encoder:
             topic_encoder, encoder = (
@@ -84,15 +118,23 @@ class Trainer:
         entry = Entry(
             kind=self.name,
             weights="weights.safetensors",
-            levels=levels,
-            stretch=stretch,
-            details=fitted.details | {"validation_qwk": validation_qwk},
+            **scales[0].model_dump(),
+            traits=dict(zip(traits, scales, strict=False)),
+            pooled_prompts=sorted({*map(text_hash, train.prompts)}) * train.pooled,
+            plain=fit_plain(dev.texts if self.scorer.needs_dev else originals, first.raw),
+            details=fitted.details | details,
             seen=seen,
             fewest_words=min(SHORT_SHARE * np.median(lengths), np.quantile(lengths[credited], SHORTEST_CREDITED)),
             topic_encoder=topic_encoder,
         )
-        flags = build_scorer(entry, tensors, runtime).flags(originals)
+        flags = build_scorer(entry, tensors, runtime).flags(originals, train.prompts)
         raised = Counter(flag for own, counts in zip(flags, credited, strict=True) if counts for flag in own)
         most = max(2, MOST_FLAGGED * credited.sum())
         entry.waived = sorted(flag for flag, count in raised.items() if count > most and flag != BLANK)
         save_scorer(entry, tensors, folder)
+
+
+def _trait(outputs: np.ndarray, human: np.ndarray, scores: np.ndarray, scale: Scale | None) -> Trait:
+    """`outputs` are for held-out essays, whose scores are `human`. All the `scores` show the scale."""
+    levels, stretch = scale_levels(scale, scores.tolist()), fit_stretch(outputs, human)
+    return Trait(levels=levels, stretch=stretch, margin=fit_margin(on_scale(outputs, stretch, levels), human, levels))

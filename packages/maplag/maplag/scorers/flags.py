@@ -4,13 +4,16 @@ The limits were chosen on ASAP prompts 2, 4, 5, 6 and 8, well clear of their wea
 """
 
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 from advcommon.text import folded_words, words
 from maplag.scorers.repeats import without_repeats
 
 BLANK, TOO_SHORT, GIBBERISH, REPETITIVE = "blank", "too short", "gibberish", "repetitive"
 NOT_ENGLISH, OFF_TOPIC = "not English", "off topic"
+COPIED = "copies the prompt"
+COPIED_RUN, COPIED_SHARE = 5, 0.8
+"""A response is a copy if this share of its words are in runs of five that the prompt has. Quoting is not."""
 SHORT_SHARE = 0.1
 """A response is too short under this share of a typical one's words."""
 FEWEST_LETTERS = 20
@@ -30,6 +33,18 @@ def text_flags(text: str, fewest_words: float) -> list[str]:
     language = _language_flag([word for word in found if not word.startswith("@")])
     short = bool(len(found) < fewest_words) and language != NOT_ENGLISH  # some scripts leave no spaces between words
     return [*filter(None, [language]), *[TOO_SHORT] * short, *[REPETITIVE] * _is_repetitive(text, found)]
+
+
+def copies(text: str, sources: tuple[str, ...]) -> bool:
+    found, runs = folded_words(text), _runs(sources)
+    starts = [start for start in range(len(found)) if tuple(found[start : start + COPIED_RUN]) in runs]
+    return bool(starts) and len({start + n for start in starts for n in range(COPIED_RUN)}) >= COPIED_SHARE * len(found)
+
+
+@lru_cache(maxsize=4)
+def _runs(sources: tuple[str, ...]) -> set[tuple[str, ...]]:
+    each = map(folded_words, sources)
+    return {tuple(own[start : start + COPIED_RUN]) for own in each for start in range(len(own) - COPIED_RUN + 1)}
 
 
 def _is_repetitive(text: str, found: Sequence[str]) -> bool:

@@ -6,7 +6,7 @@ has one weight per hash bucket and no essay text.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -20,21 +20,22 @@ from advcommon.models.encoders import Encoder, own_pooling
 from advcommon.models.references import ModelRef, find_model, find_revision
 from advcommon.models.runtime import Runtime
 from maplag.config import Best, Config
-from maplag.data.scale import is_rare
 from maplag.scorers import features
 from maplag.scorers.examples import Examples
+from maplag.scorers.gaussian_process import SEARCH_ROWS, Posterior, distances, gaussian, search
+from maplag.scorers.order import disorder, fit_order
 from maplag.scorers.protocol import Fitted, Predict, Tensors
-from maplag.scorers.reading import read_sentences
+from maplag.scorers.reading import Reading, encoder_name, read_sentences
 from maplag.scorers.screening import fit_topics, without_padding
 
-SEARCH_ROWS, SEARCH_STEPS = 1000, 25
-TIE_WEIGHT, RARE_WEIGHT = 10, 5
-"""A tie's weight per unit of `consistency`, and the most that a rare score weighs. Chosen on ASAP's dev rows."""
+TRAIT_NOISE = 8
+"""How much noisier a trait's departure from the traits' mean is than that mean. Chosen on ELLIPSE's fold 0."""
 
 
 @dataclass(frozen=True)
 class KernelScorer:
     encoders: tuple[ModelRef, ...]
+    layers: tuple[int, ...]
     settings: Best
     consistency: float
     uses: ClassVar = ("best", "consistency")
@@ -42,26 +43,26 @@ class KernelScorer:
 
     @classmethod
     def from_config(cls, config: Config) -> Self:
-        return cls(tuple(map(find_model, config.best.encoders)), config.best, config.consistency)
+        names, layers = zip(*map(encoder_name, config.best.encoders), strict=True)
+        return cls(tuple(map(find_model, names)), layers, config.best, config.consistency)
 
     def fit(self, train: Examples, dev: Examples, runtime: Runtime, checkpoint: Path) -> Fitted:
         if len(train.texts) > self.settings.rows:
             raise InputError(
                 f"{len(train.texts):,} training rows are over `best.rows`. Raise it if memory allows, or train bilstm."
             )
-        encoders = [Encoder(ref, runtime, pooling=own_pooling(ref)) for ref in self.encoders]
-        tensors, left_out = fit_kernel(train, encoders, self.settings.screen, self.consistency)
         details = {
             "encoders": [[ref.name, ref.revision] for ref in self.encoders],
             "pooling": [*map(own_pooling, self.encoders)],
+            "layers": list(self.layers),
         }
-        return Fitted(tensors, left_out, train.scores[: train.originals], details)
+        encoders = _encoders(self.encoders, details, runtime)
+        return replace(fit_kernel(train, encoders, self.settings, self.consistency), details=details)
 
     @staticmethod
     def load(tensors: Tensors, details: dict[str, Any], runtime: Runtime) -> Predict:
         refs = [find_revision(*ref) for ref in details["encoders"]]
-        encoders = [Encoder(ref, runtime, pooling=name) for ref, name in zip(refs, details["pooling"], strict=True)]
-        return KernelModel(tensors, encoders).outputs
+        return KernelModel(tensors, _encoders(refs, details, runtime)).outputs
 
 
 @dataclass(frozen=True)
@@ -72,116 +73,75 @@ class KernelModel:
     def outputs(self, texts: Sequence[str]) -> np.ndarray:
         fitted, screen = self.tensors, "topics" in self.tensors
         readings = read_sentences(texts, self.encoders, screen)
+        total = fitted["mean"] - np.outer([disorder(each, fitted) for each in readings], fitted.get("order_cost", 0))
         readings = [without_padding(reading, fitted) for reading in readings] if screen else readings
-        total = np.full(len(texts), fitted["mean"][0], float)
         for index, view in enumerate(features.sparse_views(readings)):
-            total += _weighted(view, fitted[f"idf.{index}"]) @ fitted[f"weights.{index}"]
+            total += (_weighted(view, fitted[f"idf.{index}"]) @ fitted[f"weights.{index}"]).reshape(total.shape)
         for index, dense in enumerate(features.dense_views(readings, self.encoders)):
             points = torch.tensor((dense - fitted[f"centre.{index}"]) * fitted[f"scale.{index}"])
-            total += (
-                _gaussian(_distances(points, torch.tensor(fitted[f"points.{index}"]))).numpy()
-                @ fitted[f"duals.{index}"]
-            )
+            nearness = gaussian(distances(points, torch.tensor(fitted[f"points.{index}"]))).numpy()
+            total += (nearness @ fitted[f"duals.{index}"]).reshape(total.shape)
         return total
 
 
-def fit_kernel(
-    examples: Examples, encoders: list[Encoder], screen: bool, consistency: float
-) -> tuple[Tensors, np.ndarray]:
-    """The fitted tensors, and each original's prediction by a model that saw neither it nor its rewrites."""
-    readings = read_sentences(examples.texts, encoders, screen)
-    originals = examples.originals
-    fitted = Tensors()
-    if screen:
-        fitted = fit_topics(readings[:originals])
+def fit_kernel(examples: Examples, encoders: list[Encoder], settings: Best, consistency: float) -> Fitted:
+    """Return the tensors, and each original's prediction by a model that saw neither it nor its rewrites."""
+    readings, originals = read_sentences(examples.texts, encoders, settings.screen), examples.originals
+    fitted = fit_order(readings[:originals]) if settings.order else Tensors()
+    fitted["order_cost"] = settings.order * np.ptp(examples.all_scores, axis=0)
+    penalties = np.outer([disorder(each, fitted) for each in readings], fitted["order_cost"])
+    if settings.screen:
+        fitted |= fit_topics(readings[:originals], examples.pooled)
         readings = [without_padding(reading, fitted) for reading in readings]
-    sparse, dense = features.sparse_views(readings), features.dense_views(readings, encoders)
-    for index, view in enumerate(sparse):
-        uses = view[:originals].getnnz(0)
-        fitted[f"idf.{index}"] = (
-            np.where(uses > 1, np.log((1 + originals) / (1 + uses)) + 1, 0).astype(np.float32) ** 0.5
-        )
-        sparse[index] = _weighted(view, fitted[f"idf.{index}"])
-    for index, rows in enumerate(dense):
-        fitted[f"centre.{index}"] = rows[:originals].mean(0)
-        fitted[f"scale.{index}"] = 1 / (rows[:originals].std(0) + 1e-3) / np.float32(np.sqrt(rows.shape[1]))
-    points = [
-        torch.tensor((rows - fitted[f"centre.{index}"]) * fitted[f"scale.{index}"]) for index, rows in enumerate(dense)
-    ]
-    grams, scores = [_gram(view) for view in sparse], np.array(examples.scores)
-    mean, spread = scores[:originals].mean(), scores[:originals].std() or 1.0
+    sparse, points = _views(readings, encoders, originals, fitted)
+    grams, scores = [_gram(view) for view in sparse], examples.all_scores + penalties
+    mean, spread = scores[:originals].mean(0), scores[:originals].std(0) + 1e-9
     targets, few = torch.tensor((scores - mean) / spread), slice(min(originals, SEARCH_ROWS))
-    weights, widths, noise = _search([gram[few, few] for gram in grams], [p[few] for p in points], targets[few].float())
+    general = targets.mean(1, keepdim=True)
+    standard = (general[few, 0] / general[:originals].std(correction=0).clamp_min(1e-9)).float()
+    weights, widths, noise = search([gram[few, few] for gram in grams], [each[few] for each in points], standard)
     points = [each * width for each, width in zip(points, widths, strict=True)]
-    parts = grams + [_gaussian(_distances(each, each)) for each in points]
+    parts = grams + [gaussian(distances(each, each)) for each in points]
     kernel = sum((weight * part.double() for weight, part in zip(weights, parts, strict=True)), torch.tensor(0.0))
-    duals, left_out = _solve(kernel, targets, noise, examples, consistency)
-    duals = (spread * duals).astype(np.float32)
+    posteriors = [Posterior(kernel, general, noise, examples, consistency)]
+    if scores.shape[1] > 1:
+        posteriors.append(Posterior(kernel, targets - general, TRAIT_NOISE * noise, examples, consistency))
+    duals = (spread * sum(posterior.duals for posterior in posteriors)).astype(np.float32)
     fitted |= {f"weights.{index}": weights[index] * (view.T @ duals) for index, view in enumerate(sparse)}
     for index, each in enumerate(points):
         fitted[f"scale.{index}"] *= widths[index].numpy()
         fitted |= {f"points.{index}": each.numpy(), f"duals.{index}": weights[len(sparse) + index] * duals}
-    return fitted | {"mean": np.array([mean])}, mean + spread * left_out
+    fitted["mean"] = mean
+
+    def left_out(groups: Sequence[object]) -> np.ndarray:
+        return mean + spread * sum(posterior.left_out(groups) for posterior in posteriors) - penalties[:originals]
+
+    across_prompts = left_out(examples.prompts[:originals]) if examples.pooled else None
+    return Fitted(fitted, left_out(range(originals)), examples.all_scores[:originals], across_prompts=across_prompts)
 
 
-def _search(
-    grams: list[torch.Tensor], points: list[torch.Tensor], targets: torch.Tensor
-) -> tuple[list[float], list[torch.Tensor], float]:
-    """Kernel weights, widths (one per statistic, one per encoder) and noise, by marginal likelihood."""
-    logs = [
-        torch.zeros(size, requires_grad=True)
-        for size in (len(grams) + len(points) + 1, points[0].shape[1], len(points) - 1)
-    ]
-    fixed, eye = [_distances(each, each) for each in points[1:]], torch.eye(len(targets))
-    optimizer = torch.optim.Adam(logs, lr=0.2)
-
-    def values() -> tuple[torch.Tensor, list[torch.Tensor]]:
-        return 0.3 * logs[0].exp(), [0.4 * logs[1].exp(), *(0.4 * logs[2].exp())]
-
-    for _ in range(SEARCH_STEPS):
-        weights, widths = values()
-        distances = [_distances(points[0] * widths[0], points[0] * widths[0])]
-        distances += [each * width**2 for each, width in zip(fixed, widths[1:], strict=True)]
-        kernel = sum(
-            (w * part for w, part in zip(weights, [*grams, *map(_gaussian, distances), eye], strict=True)), 0.01 * eye
+def _views(
+    readings: Sequence[Reading], encoders: Sequence[Encoder], originals: int, fitted: Tensors
+) -> tuple[list[csr_matrix], list[torch.Tensor]]:
+    """Return the weighted n-grams and the standardised vectors, and note in `fitted` how they were made."""
+    sparse, points = features.sparse_views(readings), []
+    for index, view in enumerate(sparse):
+        uses = view[:originals].getnnz(0)
+        idf = np.where(uses > 1, np.log((1 + originals) / (1 + uses)) + 1, 0).astype(np.float32) ** 0.5
+        fitted[f"idf.{index}"], sparse[index] = idf, _weighted(view, idf)
+    for index, rows in enumerate(features.dense_views(readings, encoders)):
+        centre, scale = (
+            rows[:originals].mean(0),
+            1 / (rows[:originals].std(0) + 1e-3) / np.float32(rows.shape[1] ** 0.5),
         )
-        with torch.no_grad():  # the likelihood's gradient with respect to the kernel has a closed form
-            inverse = torch.cholesky_inverse(torch.linalg.cholesky(kernel))
-            gradient = (inverse - torch.outer(inverse @ targets, inverse @ targets)) / 2
-        optimizer.zero_grad()
-        ((kernel * gradient).sum() + sum((log**2).sum() for log in logs) / 2).backward()
-        optimizer.step()
-    weights, widths = values()
-    return weights[:-1].tolist(), [width.detach() for width in widths], weights[-1].item() + 0.01
+        fitted |= {f"centre.{index}": centre, f"scale.{index}": scale}
+        points.append(torch.tensor((rows - centre) * scale))
+    return sparse, points
 
 
-def _solve(
-    kernel: torch.Tensor, targets: torch.Tensor, noise: float, examples: Examples, consistency: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Dual weights, and leave-one-out predictions.
-
-    Each essay is an observation of its score. With `consistency`, a rewrite instead observes that it and its source
-    differ by nothing, and the rare scores are levelled by weight: their essays are often too short to rewrite.
-    """
-    groups = torch.tensor(examples.sources)
-    size = examples.originals if consistency else len(targets)
-    ties, weights = torch.arange(size, len(targets)), torch.ones(size)
-    if len(ties):
-        rare = torch.tensor(is_rare(examples.scores[:size]))
-        weights[rare] = float(np.clip(size / len(set(examples.scores)) / int(rare.sum()), 1, RARE_WEIGHT))
-
-    def observe(matrix: torch.Tensor) -> torch.Tensor:
-        return torch.cat([matrix[:size], matrix[ties] - matrix[groups[ties]]])
-
-    covariance = observe(observe(kernel).T)
-    covariance.diagonal().add_(noise / torch.cat([weights, torch.full(ties.shape, TIE_WEIGHT * consistency)]))
-    inverse = torch.cholesky_inverse(torch.linalg.cholesky(covariance))
-    solved = inverse[:, :size] @ targets[:size]
-    duals, left_out = solved.index_add(0, groups[ties], -solved[size:]), []
-    for original in range(examples.originals):
-        own = (groups == original).nonzero()[:, 0]
-        left_out.append(targets[original] - torch.linalg.solve(inverse[own][:, own], solved[own])[0])
-    return duals.numpy(), np.array(left_out)
+def _encoders(refs: Sequence[ModelRef], details: dict[str, Any], runtime: Runtime) -> list[Encoder]:
+    layers = details.get("layers", [-1] * len(refs))
+    return [Encoder(ref, runtime, *each) for ref, *each in zip(refs, layers, details["pooling"], strict=True)]
 
 
 def _weighted(view: csr_matrix, idf: np.ndarray) -> Any:
@@ -195,12 +155,3 @@ def _gram(view: csr_matrix) -> torch.Tensor:
     common = columns.getnnz(0) > view.shape[0] / 50
     dense, rare = torch.tensor(columns[:, common].toarray()), columns[:, ~common]
     return dense @ dense.T + torch.tensor((rare @ rare.T).toarray())
-
-
-def _distances(first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:
-    """Return the squared Euclidean distances, (first, second)."""
-    return ((first**2).sum(1)[:, None] + (second**2).sum(1) - 2 * first @ second.T).clamp(min=0)
-
-
-def _gaussian(distances: torch.Tensor) -> torch.Tensor:
-    return torch.exp(-distances / 2)

@@ -12,18 +12,24 @@ from maplag.config import Config
 from maplag.scorers.examples import Examples
 
 Tensors = dict[str, np.ndarray]
+
+
 Predict = Callable[[Sequence[str]], np.ndarray]
-"""Maps essays to one output each."""
+"""Maps essays to one output each, or to (essays, traits)."""
 
 
 @dataclass(frozen=True)
 class Fitted:
-    """`tensors` and `details` are stored. `held_out` has outputs for unseen essays, whose human scores are `human`."""
+    """`tensors` and `details` are stored. `held_out` has outputs for unseen essays, whose human scores are `human`.
+
+    `across_prompts` has their outputs by a model that saw nothing of their prompt, where that is cheap to know.
+    """
 
     tensors: Tensors
     held_out: np.ndarray
-    human: Sequence[float]
+    human: Sequence[float] | np.ndarray
     details: dict[str, Any] = field(default_factory=dict)
+    across_prompts: np.ndarray | None = None
 
 
 class Scorer(Protocol):

@@ -57,6 +57,12 @@ def rereading(essays: Sequence[str]) -> Iterator[None]:
         _corpus.reset(token)
 
 
+def encoder_name(setting: str) -> tuple[str, int]:
+    """Return the model and the layer that `NAME:LAYERS` means. A name alone means the last layer."""
+    name, colon, layers = setting.rpartition(":")
+    return (name, int(layers)) if colon and layers.isdecimal() else (setting, -1)
+
+
 def read_sentences(texts: Sequence[str], encoders: Sequence[Encoder], screen: bool) -> list[Reading]:
     """Return each essay read whole, a sentence at a time. With `screen`, repeated passages are left out."""
     split = _new_sentences if screen else _all_sentences

@@ -20,13 +20,18 @@ OWN_SUBJECT = 0.6
 """Weight of an essay's own subject against the prompts'. With many prompts, much padding is near one of them."""
 
 
-def fit_topics(essays: Sequence[Reading]) -> Tensors:
-    """Return the topics of these essays' sentences, and limits that few of the essays pass."""
+def fit_topics(essays: Sequence[Reading], pooled: bool = False) -> Tensors:
+    """Return the topics of these essays' sentences, and limits that few of the essays pass.
+
+    A `pooled` scorer gets no topics, since on a new prompt every sentence would be far from them.
+    """
     vectors = [essay.vectors[0] for essay in essays]
     sentences = normalize(np.concatenate(vectors))
     sample = np.unique(sentences[np.random.default_rng(0).permutation(len(sentences))[:TOPIC_ROWS]], axis=0)
     count = int(np.clip(len(sample) // 40, 1, TOPICS))
-    topics = normalize(KMeans(count, max_iter=15, random_state=0).fit(sample).cluster_centers_)
+    topics = (
+        sample[:0] if pooled else normalize(KMeans(count, max_iter=15, random_state=0).fit(sample).cluster_centers_)
+    )
     values = [relevance(essay, topics) for essay in vectors]
     low = np.quantile(np.concatenate(values), LOW_SENTENCES)
     limit = np.quantile([_worst_run(low - own)[0] for own in values], UNTOUCHED_ESSAYS)
@@ -43,7 +48,8 @@ def without_padding(essay: Reading, fitted: Tensors) -> Reading:
 
 
 def topicality(sentences: np.ndarray, topics: np.ndarray) -> np.ndarray:
-    """Return each sentence's cosine with the nearest topic."""
+    """Return each sentence's cosine with the nearest topic, or with none, with the essay as a whole."""
+    topics = topics if len(topics) else normalize(normalize(sentences).mean(0, keepdims=True))
     return (sentences @ topics.T).max(1) / np.linalg.norm(sentences, axis=1)
 
 

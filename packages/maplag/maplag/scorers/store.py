@@ -27,14 +27,16 @@ def save_scorer(entry: Entry, tensors: Tensors, folder: Path) -> None:
     (folder / NAME).write_text(Manifest(prompts={"": entry}).model_dump_json(), encoding="utf-8")
 
 
-def assemble(folders: Mapping[str, Path], destination: Path) -> None:
+def assemble(folders: Mapping[str, Path], columns: Mapping[str, str], destination: Path) -> None:
     """Join single-prompt folders into one model."""
     entries = {}
     for number, (prompt, folder) in enumerate(folders.items(), 1):
         entry = read_manifest(folder).prompts[""]
         entries[prompt] = entry.model_copy(update={"weights": f"weights-{number}.safetensors"})
         shutil.copyfile(folder / entry.weights, destination / entries[prompt].weights)
-    (destination / NAME).write_text(json.dumps(Manifest(prompts=entries).model_dump(mode="json")), encoding="utf-8")
+    (destination / NAME).write_text(
+        json.dumps(Manifest(prompts=entries, columns=dict(columns)).model_dump(mode="json")), encoding="utf-8"
+    )
 
 
 def open_folder(ref: ModelRef, prompt: str, runtime: Runtime) -> TrainedScorer:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from advcommon.metrics import wilson
-from advcommon.report.blocks import Grid, with_interval
+from advcommon.report.blocks import Grid, interval_of
 from advcommon.runs import Run
 from natadv.data.candidates import Candidate
 from natadv.data.task import is_about_abuse
@@ -63,7 +63,7 @@ def report_verified(run: Run, verifier: Verifier, candidates: Sequence[Candidate
     ]
     caption = "Where the judges contradict the model, and how often they are right. Generated text is harder to judge."
     obstacle = "the judges measure worse than required on your labelled rows" * (trust.basis == "too poor")
-    share = with_interval(*(run.metrics[f"judge_precision{end}"] for end in ("", "_low", "_high")), ".0%")
+    share = interval_of(run.metrics, "judge_precision", ".0%")
     summary = f"On your labelled rows, {share} of such verdicts were right."
     summary = "How many are real was not measured on your data." if share == "–" else summary
     blocks = [Grid("How far the judges can be trusted", rows, caption=caption)] * bool(rows)

@@ -86,17 +86,18 @@ def _entries(line: str) -> Iterator[tuple[str, str, tuple[Condition, ...]]]:
     wordings, *limits = line.split(";")
     mutual, one_way = ([each.strip() for each in part.split("|") if each] for part in wordings.partition(">")[::2])
     stated = tuple(map(_condition, limits))
-    forms = range(5) if "~" in wordings else [0]
-    fillers = (words.split() if slot in wordings else [""] for slot, words in SLOTS.items())
-    for form, pronoun, possessive in product(forms, *fillers):
+    forms = range(5) if "~" in wordings else range(1)
+    pronouns, possessives = (words.split() if slot in wordings else [""] for slot, words in SLOTS.items())
+    for old, new in product(mutual, mutual + one_way):
+        if old != new and all(slot in old for slot in SLOTS if slot in new):
+            conditions = (*stated, *_implied(old, new))
+            for choice in product(forms, pronouns, possessives):
+                yield _spelt(old, *choice), _spelt(new, *choice), conditions
 
-        def spelt(wording: str, form: int = form, pronoun: str = pronoun, possessive: str = possessive) -> str:
-            inflected = re.sub(r"(\w+)~", lambda verb: verb_forms(verb[1])[form], wording)
-            return inflected.replace("%", pronoun).replace("$", possessive)
 
-        for old, new in product(mutual, mutual + one_way):
-            if old != new and all(slot in old for slot in SLOTS if slot in new):
-                yield spelt(old), spelt(new), (*stated, *_implied(old, new))
+def _spelt(wording: str, form: int, pronoun: str, possessive: str) -> str:
+    inflected = re.sub(r"(\w+)~", lambda verb: verb_forms(verb[1])[form], wording)
+    return inflected.replace("%", pronoun).replace("$", possessive)
 
 
 def _condition(text: str) -> Condition:

@@ -1,0 +1,102 @@
+"""The default scorer on ELLIPSE: seven traits through the command line, then five folds and what a programme needs."""
+
+import json
+import random
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import maplag
+from advcommon.attribution.occlusion import occlusion, without
+from advcommon.metrics import qwk
+from advcommon.models.device import choose_runtime
+from advcommon.models.references import folder_ref
+from advcommon.records import Row
+from advcommon.text import sentence_spans
+from benchmark.timing import cold_cache, command
+from maplag.config import Config
+from maplag.data.essays import Essay, load_essays
+from maplag.data.splits import FOLDS, split_essays
+from maplag.evaluation.gaming import shuffled
+from maplag.scorers.certainty import for_review
+from maplag.scorers.fitting import Trainer
+from maplag.scorers.reading import rereading
+from maplag.scorers.store import open_folder
+from maplag.scorers.trained import TrainedScorer
+
+TRAITS = ["Overall", "Cohesion", "Syntax", "Vocabulary", "Phraseology", "Grammar", "Conventions"]
+PROBED = 20
+"""Essays of each fold that are shuffled and explained."""
+
+
+def traits(data: Path) -> Iterator[Row]:
+    """One trait's run reuses the other's vectors, so it is charged the time that they took: the runs' difference."""
+    file = data / "ellipse/essays.csv"
+    with cold_cache():
+        seven, peak = command("maplag", "train", {"data": file, "score_column": TRAITS, "out": "model"})
+        one, _ = command("maplag", "train", {"data": file, "score_column": TRAITS[0], "out": "one"})
+        again, _ = command(
+            "maplag", "train", {"data": file, "score_column": [TRAITS[0], *TRAITS[:0:-1]], "out": "again"}
+        )
+        summary = json.loads(Path("model/summary.json").read_bytes())
+        yield {"work": "train, seven traits", "ours": seven, "one_trait": seven - again + one, "peak_gb": peak} | {
+            "essays_per_second": summary["counts"]["test"] / summary["seconds"]["test"]
+        }
+        audit = maplag.audit("model", file, set={"audit": {"queries": 0, "essays": 25}}, out="audit", quiet=True)
+        yield {"work": "gaming, best"} | {
+            name: value for name, value in audit.metrics.items() if name.startswith("gain.")
+        }
+
+
+def folds(data: Path) -> Iterator[Row]:
+    config = Config(score_column=tuple(TRAITS))
+    essays, runtime = load_essays([data / "ellipse/essays.csv"], config).essays, choose_runtime(config)
+    rows, new_prompts, probes = [], [], list[tuple[float, bool]]()
+    with rereading([essay.text for essay in essays]):
+        for fold in range(FOLDS):
+            parts = split_essays(essays, config.seed, fold)
+            folder = Trainer.from_config("best", config).fit(parts["train"], parts["dev"], runtime)
+            scorer, test = open_folder(folder_ref(folder), "", runtime), parts["test"]
+            found = scorer.score([essay.text for essay in test], prompts=[essay.prompt for essay in test])
+            assert found.interval and scorer.entry
+            columns = {"low": found.interval[0], "high": found.interval[1], "flagged": [*map(bool, found.flags)]}
+            columns |= {"review": for_review(found.flags, found.doubt, config.review_share)}
+            columns |= {f"human.{name}": [(e.scored, *e.traits)[n] for e in test] for n, name in enumerate(TRAITS)}
+            rows.append(pd.DataFrame(columns | {name: each.predictions for name, each in found.traits.items()}))
+            new_prompts.append(scorer.entry.details["new_prompt_qwks"])
+            probes += _probes(scorer, [essay for essay in test if "\n" in essay.text.strip()][:PROBED])
+    every, left_out = pd.concat(rows), np.mean(new_prompts, axis=0)
+    kappas = np.mean([[qwk(fold[f"human.{name}"], fold[name]) for name in TRAITS] for fold in rows], axis=0)
+    human, (falls, wins) = every["human.Overall"], np.mean(probes, axis=0)
+    large = abs(every.Overall - human) >= 1
+    yield {
+        "work": "five folds, ellipse",
+        "qwk": [kappas[0], kappas[1:].mean()],
+        "new_prompt_qwk": [left_out[0], left_out[1:].mean()],
+        "flagged": int(every.flagged.sum()),
+        "coverage": human.between(every.low, every.high).mean(),
+        "width": (every.high - every.low).mean(),
+        "large_errors": [int(large[every.review].sum()), int(large.sum())],
+        "reviewed": every.review.mean(),
+        "fall_when_shuffled": falls,
+        "top_sentence_matters_more": wins,
+    }
+
+
+def _probes(scorer: TrainedScorer, essays: list[Essay]) -> Iterator[tuple[float, bool]]:
+    """Yield the share of the scale that shuffling costs, and whether the top sentence outweighs one of like length."""
+    draw = random.Random(0)
+    for essay in essays:
+        spans = sentence_spans(essay.text)
+        top = spans.pop(int(np.argmax(occlusion([essay.text], [spans], lambda texts: scorer.raw(texts, False))[0])))
+        like = sorted(spans, key=lambda span: abs(span[1] - span[0] - top[1] + top[0]))[:3] or [top]
+        texts = [
+            essay.text,
+            shuffled(essay.text, draw),
+            without(essay.text, top),
+            without(essay.text, draw.choice(like)),
+        ]
+        whole, mixed, without_top, without_other = scorer.raw(texts)
+        yield (whole - mixed) / (scorer.levels[-1] - scorer.levels[0]), without_top < without_other
