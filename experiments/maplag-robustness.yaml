@@ -1,21 +1,21 @@
-# What rewrites do for the default scorer. Each model of the first fold is attacked afresh. Rare scores need all five
-# folds, which are run at a small size.
+# What rewrites do for the default scorer when training essays are few. Each model is attacked afresh.
 vary:
   trial:
-    - {trial: attack, size: 0.5, folds: [0], attacked: 100}
-    - {trial: five folds, size: 0.1, folds: [0, 1, 2, 3, 4], attacked: 0}
-  prompt: [3, 5]
+    - {trial: phrase 300, rewriter: phrase, essays: 300, attacked: 40}
+    - {trial: phrase 100, rewriter: phrase, essays: 100, attacked: 0}
+    - {trial: synonym 300, rewriter: synonym, essays: 300, attacked: 40}
 steps:
   study:
     command: maplag study
     table: cells
     options:
       data: $data/asap/training_set_rel3.tsv
-      prompt: $prompt
+      prompt: 5
+      rewriter: $rewriter
       set:
+        filter.test_phrases: 0
         study:
           folds_file: $data/asap/folds.csv
-          models: [best]
-          settings: [[0.3, $size]]
-          folds: $folds
+          settings: [[0.3, 0.5]]
+          training_essays: $essays
           attacked_essays: $attacked

@@ -8,7 +8,10 @@ steps:
     options:
       data: $data/asap/training_set_rel3.tsv
       prompt: $prompt
+      rewriter: synonym
       set:
+        sentences.share: 0.2
+        guards.level: false
         network.glove: $data/glove/glove.6B.50d.top50k.txt.gz
         study:
           folds_file: $data/asap/folds.csv

@@ -3,6 +3,7 @@
 import pytest
 from support import by_keywords, by_pipeline, serving
 
+import maplag
 import natadv
 
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
@@ -34,3 +35,14 @@ def test_as_the_generator(model):
     settings = SETTINGS | {"prompting": {"rows": 20, "examples": 2, "tokens": 12}}
     result = natadv.generate(generator=model, count=3, target=by_keywords, judge=by_pipeline, set=settings)
     assert result.counts["chat.requests"] == 3 and result.table.text.str.contains(r"\w+ \w+").all()
+
+
+def test_as_the_rewriter(model):
+    rows = [
+        {"essay": f"My {who} really enjoys long walks in the park.", "score": n}
+        for n, who in enumerate(["aunt", "dog"])
+    ]
+    result = maplag.augment(
+        rows, rewriter=model, size=1, set=SETTINGS | {"infill.fills": 1, "sentences.tries": 1, "per_source": 1}
+    )
+    assert result.counts["chat.requests"] >= 2 and any(name.startswith("fills.") for name in result.counts)

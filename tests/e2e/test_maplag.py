@@ -35,7 +35,7 @@ def check_rewrites(rows):
         text = (source := sources[row["source_id"]])["essay"]
         for edit in reversed(row["edits"]):
             assert text[edit["start"] : edit["end"]] == edit["before"] != edit["after"]
-            assert not re.search("[<>@]", edit["before"] + edit["after"])
+            assert re.findall(r"@\w*|<.*?>", edit["before"]) == re.findall(r"@\w*|<.*?>", edit["after"])
             text = text[: edit["start"]] + edit["after"] + text[edit["end"] :]
         assert (text, source["score"]) == (row["essay"], row["score"])
 
@@ -53,7 +53,7 @@ def test_augment_adds_exactly_what_was_asked_rare_scores_first(augmented, tmp_pa
 def test_a_new_threshold_runs_no_model_and_equals_a_cold_run(augmented, tmp_path, monkeypatch):
     strict = {"guards.similarity": 0.93, "size": 0.1}
     with monkeypatch.context() as patch:
-        patch.setattr("maplag.rewriting.fillers.infill.Infiller.fills", None)
+        patch.setattr("maplag.rewriting.fillers.phrase.PhraseFiller.fills", None)
         warm = rows_of(maplag.augment(set=strict))
     monkeypatch.setenv("ADVCOMMON_CACHE", str(tmp_path / "cold"))
     assert warm == rows_of(maplag.augment(set=strict, out=tmp_path / "out"))
@@ -91,6 +91,16 @@ def test_free_fills_with_the_papers_filter_threshold():
     )
     check_rewrites(rows := rows_of(result))
     assert len(rows) == 6 and all(edit["log_ratio"] >= 0 for row in rows for edit in row["edits"])
+
+
+@pytest.mark.parametrize("rewriter", ["synonym", "facebook/bart-base", "HuggingFaceTB/SmolLM2-135M-Instruct"])
+def test_other_rewriters_work_under_the_same_guards(rewriter):
+    result = maplag.augment(
+        [row for row in SAMPLE if row["score"] == 4][:4], rewriter=rewriter, set={"sentences.tries": 2}
+    )
+    check_rewrites(rows := rows_of(result))
+    assert sum(count for name, count in result.counts.items() if name.startswith("fills.")) > 3
+    assert all(edit["entailment"] >= 0.97 for row in rows for edit in row["edits"])
 
 
 def test_best_scores_on_each_prompts_own_scale(trained):
@@ -189,7 +199,7 @@ def test_audit_catches_a_length_scorer_within_its_query_budget():
     result = maplag.audit(scorer, rows, set={"audit.essays": 2, "audit.queries": 6}, **options)
     assert result.metrics["gain.doubled"] > 0.1 and result.metrics["rater_qwk"] == 1
     assert result.tables["bias_by_group"].essays.tolist() == [20, 20]
-    assert len(asked) <= 32 + 40 + 2 * (6 + 7)  # the probe, the agreement, then per essay the attack and seven checks
+    assert len(asked) <= 32 + 40 + 2 * (6 + 10)  # the probe, the agreement, then per essay the attack and ten checks
 
 
 def test_study_gives_every_cell_as_nested_runs(studied):

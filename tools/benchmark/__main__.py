@@ -22,7 +22,7 @@ from benchmark.judges import judges
 from benchmark.prompted import prompted, repair
 from benchmark.rewriting import cluster, edit_sizes, new_threshold, rewriting
 from benchmark.scaling import classifier_commands, essay_commands
-from benchmark.scoring import folds, traits
+from benchmark.scoring import scoring
 from benchmark.timing import matrix_rates
 
 CASES: dict[str, Callable[[Path], Iterator[Row]]] = {
@@ -44,11 +44,10 @@ CASES: dict[str, Callable[[Path], Iterator[Row]]] = {
     },
     **{
         f"prompted-{case}": partial(prompted, case=case, count=count)
-        for case, count in {"yelp": 1500, "banking77": 1500, "sms": 500, "snli": 500}.items()
+        for case, count in {"yelp": 1500, "banking77": 900, "sms": 400, "snli": 256}.items()
     },
     "repair-yelp": repair,
-    "traits-ellipse": traits,
-    "folds-ellipse": folds,
+    "scoring-ellipse": scoring,
     "essay-commands": essay_commands,
     "classifier-commands": classifier_commands,
     "threshold": partial(new_threshold, prompt="5", size=0.1),

@@ -1,6 +1,5 @@
 """The default scorer on ELLIPSE: seven traits through the command line, then five folds and what a programme needs."""
 
-import json
 import random
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,7 +16,7 @@ from advcommon.records import Row
 from advcommon.text import sentence_spans
 from benchmark.timing import cold_cache, command
 from maplag.config import Config
-from maplag.data.essays import Essay, load_essays
+from maplag.data.essays import Essay, by_prompt, load_essays
 from maplag.data.splits import FOLDS, split_essays
 from maplag.evaluation.gaming import shuffled
 from maplag.scorers.certainty import for_review
@@ -27,32 +26,31 @@ from maplag.scorers.store import open_folder
 from maplag.scorers.trained import TrainedScorer
 
 TRAITS = ["Overall", "Cohesion", "Syntax", "Vocabulary", "Phraseology", "Grammar", "Conventions"]
-PROBED = 20
-"""Essays of each fold that are shuffled and explained."""
+PROBED, GAMED = 20, 30
+"""Essays of each fold that are shuffled and explained, and test essays that are gamed."""
 
 
-def traits(data: Path) -> Iterator[Row]:
-    """One trait's run reuses the other's vectors, so it is charged the time that they took: the runs' difference."""
+def scoring(data: Path) -> Iterator[Row]:
+    """Later runs reuse the first one's vectors, so a run of one trait is charged the time that those took."""
     file = data / "ellipse/essays.csv"
     with cold_cache():
         seven, peak = command("maplag", "train", {"data": file, "score_column": TRAITS, "out": "model"})
-        one, _ = command("maplag", "train", {"data": file, "score_column": TRAITS[0], "out": "one"})
-        again, _ = command(
-            "maplag", "train", {"data": file, "score_column": [TRAITS[0], *TRAITS[:0:-1]], "out": "again"}
-        )
-        summary = json.loads(Path("model/summary.json").read_bytes())
-        yield {"work": "train, seven traits", "ours": seven, "one_trait": seven - again + one, "peak_gb": peak} | {
-            "essays_per_second": summary["counts"]["test"] / summary["seconds"]["test"]
-        }
-        audit = maplag.audit("model", file, set={"audit": {"queries": 0, "essays": 25}}, out="audit", quiet=True)
-        yield {"work": "gaming, best"} | {
+        one, _ = command("maplag", "train", {"data": file, "score_column": TRAITS[0]})
+        again, _ = command("maplag", "train", {"data": file, "score_column": TRAITS[::-1]})
+        yield {"work": "train, seven traits", "ours": seven, "one_trait": seven - again + one, "peak_gb": peak}
+        yield from _folds(file)
+        splits, essays = pd.read_json("model/splits.jsonl", lines=True, dtype=False), pd.read_csv(file)
+        unseen = essays[essays.text_id_kaggle.isin(splits.id[splits.split == "test"])][:GAMED]
+        audit = maplag.audit("model", unseen, set={"audit.queries": 0}, out="audit", quiet=True)
+        yield {"work": "audit", "essays_per_second": GAMED / audit.summary["seconds"]["agreement"]} | {
             name: value for name, value in audit.metrics.items() if name.startswith("gain.")
         }
 
 
-def folds(data: Path) -> Iterator[Row]:
+def _folds(file: Path) -> Iterator[Row]:
     config = Config(score_column=tuple(TRAITS))
-    essays, runtime = load_essays([data / "ellipse/essays.csv"], config).essays, choose_runtime(config)
+    essays, runtime = load_essays([file], config).essays, choose_runtime(config)
+    essays = [essay for group in by_prompt(essays).values() for essay in group]  # as `train` has them
     rows, new_prompts, probes = [], [], list[tuple[float, bool]]()
     with rereading([essay.text for essay in essays]):
         for fold in range(FOLDS):

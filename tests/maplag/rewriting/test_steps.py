@@ -87,7 +87,10 @@ def test_a_fill_may_neither_break_nor_mend_the_wording(change, fault):
     ],
 )
 def test_wording_guards(fill, fault):
-    assert wording_fault("We ", "did not buy two big", fill, " apples.", Infill(), guarded=True) == fault
+    assert (
+        wording_fault("We ", "did not buy two big", fill, " apples.", Infill(longer=1, shorter=1), guarded=True)
+        == fault
+    )
 
 
 @given(st.dictionaries(st.integers(0, 60), st.integers(1, 50), min_size=1), st.integers(0, 400), st.integers(1, 5))

@@ -30,16 +30,17 @@ def train(run: Run, essays: Sequence[Essay], trainer: Trainer, config: Config) -
         )
         parts = split_essays(group, config.seed, hold_out=config.hold_out and not all_seen)
         test = [] if all_seen else [essay for essay in parts["test"] if not essay.source_id]
-        with run.stage("fit"), rereading([e.text for e in parts["train"] + parts["dev"] if not e.source_id]):
-            folders[prompt] = trainer.fit(parts["train"], parts["dev"], runtime)
-        scorer = open_folder(folder_ref(folders[prompt]), "", runtime)
+        with rereading([essay.text for essay in group if not essay.source_id]):
+            with run.stage("fit"):
+                folders[prompt] = trainer.fit(parts["train"], parts["dev"], runtime)
+            with run.stage("test"):
+                scorer = open_folder(folder_ref(folders[prompt]), "", runtime)
+                own = {"prompt": prompt or "all", "train": len(parts["train"])}
+                rows += [own | row for row in _results(scorer, test, trait_names(group[0]), config)]
         assert scorer.entry
         note_weaknesses(run, scorer.entry, prompt)
         if all_seen:
             run.note("No test figure: the rewrites were fitted on every essay. For one, augment with a split column.")
-        with run.stage("test"):
-            own = {"prompt": prompt or "all", "train": len(parts["train"])}
-            rows += [own | row for row in _results(scorer, test, trait_names(group[0]), config)]
         placed += [
             {"id": e.row[e.roles["id"]], "prompt": e.prompt or None, "split": part}
             for part in parts
