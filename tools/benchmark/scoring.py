@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from advcommon.models.references import folder_ref
 from advcommon.records import Row
 from advcommon.text import sentence_spans
 from benchmark.timing import cold_cache, command
-from maplag.config import Config
+from maplag.config import Best, Config
 from maplag.data.essays import Essay, by_prompt, load_essays
 from maplag.data.splits import FOLDS, split_essays
 from maplag.evaluation.gaming import shuffled
@@ -26,6 +27,8 @@ from maplag.scorers.store import open_folder
 from maplag.scorers.trained import TrainedScorer
 
 TRAITS = ["Overall", "Cohesion", "Syntax", "Vocabulary", "Phraseology", "Grammar", "Conventions"]
+CONTROL = Config(best=Best(order=0))
+"""Trained on the first trait alone, and blind to order."""
 PROBED, GAMED = 20, 30
 """Essays of each fold that are shuffled and explained, and test essays that are gamed."""
 
@@ -58,8 +61,16 @@ def _folds(file: Path) -> Iterator[Row]:
             folder = Trainer.from_config("best", config).fit(parts["train"], parts["dev"], runtime)
             scorer, test = open_folder(folder_ref(folder), "", runtime), parts["test"]
             found = scorer.score([essay.text for essay in test], prompts=[essay.prompt for essay in test])
+            plain = [
+                [replace(essay, traits=(), roles={"score": TRAITS[0]}) for essay in parts[name]]
+                for name in ("train", "dev")
+            ]
+            control = open_folder(
+                folder_ref(Trainer.from_config("best", CONTROL).fit(plain[0], plain[1], runtime)), "", runtime
+            )
             assert found.interval and scorer.entry
             columns = {"low": found.interval[0], "high": found.interval[1], "flagged": [*map(bool, found.flags)]}
+            columns |= {"control": control.score([e.text for e in test], prompts=[e.prompt for e in test]).predictions}
             columns |= {"review": for_review(found.flags, found.doubt, config.review_share)}
             columns |= {f"human.{name}": [(e.scored, *e.traits)[n] for e in test] for n, name in enumerate(TRAITS)}
             rows.append(pd.DataFrame(columns | {name: each.predictions for name, each in found.traits.items()}))
@@ -72,6 +83,7 @@ def _folds(file: Path) -> Iterator[Row]:
     yield {
         "work": "five folds, ellipse",
         "qwk": [kappas[0], kappas[1:].mean()],
+        "control_qwk": np.mean([qwk(fold["human.Overall"], fold.control) for fold in rows]),
         "new_prompt_qwk": [left_out[0], left_out[1:].mean()],
         "flagged": int(every.flagged.sum()),
         "coverage": human.between(every.low, every.high).mean(),

@@ -73,7 +73,7 @@ def _finding(run: Run, tables: Mapping[str, list[Row]], raised: Sequence[str], c
         verdict = f"Not ready to go live: it fails {len(raised)} of {checks} checks. {raised[0]}."
     single = len(tables["agreement"]) == 1
     figure = interval_of(tables["agreement"][0], "qwk") if single else f"{run.metrics['qwk']:.3f} on average"
-    finding = f"{verdict} QWK is {figure} on {run.counts['essays']:,} essays."
+    finding = f"{verdict} Its QWK is {figure} on {run.counts['essays']:,} essays."
     if gains := [row for row in tables.get("comparison", []) if row["measure"] == "qwk"]:
         run.metrics["qwk_over_baseline"] = sum(row["difference"] for row in gains) / len(gains)
         mean = f"{run.metrics['qwk_over_baseline']:+.3f} on average"

@@ -58,7 +58,10 @@ def report_training(run: Run, rows: Sequence[Row], splits: Sequence[Row], curves
             "whole prompts left out."
         )
     shown = [
-        {"Prompt and score": f"{row['prompt']}, {row['trait']}", "Test QWK (95% interval)": _test_qwk(row)}
+        {
+            "Score": row["trait"] + of_prompt(row["prompt"]) * (len(firsts) > 1),
+            "Test QWK (95% interval)": _test_qwk(row),
+        }
         | {"Exactly right": with_interval(row.get("test_exact"), None, None, ".0%")}
         | {"Within the score's 90% interval": with_interval(row.get("test_coverage"), None, None, ".0%")}
         | {"Validation QWK": row["validation_qwk"], "On a new prompt": row.get("new_prompt_qwk")}

@@ -74,7 +74,7 @@ class Trainer:
             sorted({text_hash(essay.text) for essay in [*train, *dev]}),
             runtime,
         )
-        return cache.folder("scorer", cache.digest(6, self, *arguments), partial(self._fit, *arguments))
+        return cache.folder("scorer", cache.digest(7, self, *arguments), partial(self._fit, *arguments))
 
     def _fit(
         self,

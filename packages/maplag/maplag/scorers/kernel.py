@@ -73,8 +73,8 @@ class KernelModel:
     def outputs(self, texts: Sequence[str]) -> np.ndarray:
         fitted, screen = self.tensors, "topics" in self.tensors
         readings = read_sentences(texts, self.encoders, screen)
-        total = fitted["mean"] - np.outer([disorder(each, fitted) for each in readings], fitted.get("order_cost", 0))
         readings = [without_padding(reading, fitted) for reading in readings] if screen else readings
+        total = fitted["mean"] - np.outer([disorder(each, fitted) for each in readings], fitted.get("order_cost", 0))
         for index, view in enumerate(features.sparse_views(readings)):
             total += (_weighted(view, fitted[f"idf.{index}"]) @ fitted[f"weights.{index}"]).reshape(total.shape)
         for index, dense in enumerate(features.dense_views(readings, self.encoders)):
@@ -87,12 +87,11 @@ class KernelModel:
 def fit_kernel(examples: Examples, encoders: list[Encoder], settings: Best, consistency: float) -> Fitted:
     """Return the tensors, and each original's prediction by a model that saw neither it nor its rewrites."""
     readings, originals = read_sentences(examples.texts, encoders, settings.screen), examples.originals
-    fitted = fit_order(readings[:originals]) if settings.order else Tensors()
+    fitted = fit_topics(readings[:originals], examples.pooled) if settings.screen else Tensors()
+    readings = [without_padding(reading, fitted) for reading in readings] if settings.screen else readings
+    fitted |= fit_order(readings[:originals]) if settings.order else {}
     fitted["order_cost"] = settings.order * np.ptp(examples.all_scores, axis=0)
     penalties = np.outer([disorder(each, fitted) for each in readings], fitted["order_cost"])
-    if settings.screen:
-        fitted |= fit_topics(readings[:originals], examples.pooled)
-        readings = [without_padding(reading, fitted) for reading in readings]
     sparse, points = _views(readings, encoders, originals, fitted)
     grams, scores = [_gram(view) for view in sparse], examples.all_scores + penalties
     mean, spread = scores[:originals].mean(0), scores[:originals].std(0) + 1e-9

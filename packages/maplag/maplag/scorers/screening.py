@@ -23,39 +23,38 @@ OWN_SUBJECT = 0.6
 def fit_topics(essays: Sequence[Reading], pooled: bool = False) -> Tensors:
     """Return the topics of these essays' sentences, and limits that few of the essays pass.
 
-    A `pooled` scorer gets no topics, since on a new prompt every sentence would be far from them.
+    For a `pooled` scorer an essay's own subject counts as a topic too, since its prompt may be a new one.
     """
     vectors = [essay.vectors[0] for essay in essays]
     sentences = normalize(np.concatenate(vectors))
     sample = np.unique(sentences[np.random.default_rng(0).permutation(len(sentences))[:TOPIC_ROWS]], axis=0)
     count = int(np.clip(len(sample) // 40, 1, TOPICS))
-    topics = (
-        sample[:0] if pooled else normalize(KMeans(count, max_iter=15, random_state=0).fit(sample).cluster_centers_)
-    )
-    values = [relevance(essay, topics) for essay in vectors]
+    topics = normalize(KMeans(count, max_iter=15, random_state=0).fit(sample).cluster_centers_)
+    values = [relevance(essay, topics, pooled) for essay in vectors]
     low = np.quantile(np.concatenate(values), LOW_SENTENCES)
     limit = np.quantile([_worst_run(low - own)[0] for own in values], UNTOUCHED_ESSAYS)
-    return {"topics": topics, "padding_limits": np.array([low, limit])}
+    return {"topics": topics, "padding_limits": np.array([low, limit]), "own_topic": np.array([pooled])}
 
 
 def without_padding(essay: Reading, fitted: Tensors) -> Reading:
     """Return the essay without its runs of irrelevant sentences, or whole if nothing else would be left."""
     if "padding_limits" in fitted:
-        keep = _outside_low_runs(relevance(essay.vectors[0], fitted["topics"]), *fitted["padding_limits"])
+        values = relevance(essay.vectors[0], fitted["topics"], bool(fitted.get("own_topic")))
+        keep = _outside_low_runs(values, *fitted["padding_limits"])
     else:  # format version 1
         keep = _outside_low_runs(topicality(essay.vectors[0], fitted["topics"]), *fitted["topic_limits"])
     return essay.only(keep) if keep.any() else essay
 
 
 def topicality(sentences: np.ndarray, topics: np.ndarray) -> np.ndarray:
-    """Return each sentence's cosine with the nearest topic, or with none, with the essay as a whole."""
-    topics = topics if len(topics) else normalize(normalize(sentences).mean(0, keepdims=True))
+    """Return each sentence's cosine with the nearest topic."""
     return (sentences @ topics.T).max(1) / np.linalg.norm(sentences, axis=1)
 
 
-def relevance(sentences: np.ndarray, topics: np.ndarray) -> np.ndarray:
+def relevance(sentences: np.ndarray, topics: np.ndarray, own_topic: bool) -> np.ndarray:
     """Return a blend of each sentence's topicality and its cosine with the essay's other topical sentences."""
-    cosines, units = topicality(sentences, topics), sentences / np.linalg.norm(sentences, axis=1, keepdims=True)
+    units = sentences / np.linalg.norm(sentences, axis=1, keepdims=True)
+    cosines = topicality(sentences, np.vstack([topics, normalize(units.mean(0)[None])]) if own_topic else topics)
     if len(sentences) == 1:
         return cosines
     weighted = cosines.clip(min=0.05)[:, None].astype(float) ** 4 * units
