@@ -89,3 +89,18 @@ def test_a_later_version_of_each_format_is_refused(stored):
     ):
         with pytest.raises(InputError, match=f"format version {later}.*Upgrade"):
             call()
+
+
+def test_a_pooled_scorer_of_two_traits_gives_the_scores_that_it_gave(tmp_path):
+    shutil.unpack_archive(ROOT / "tests/stored/format-3.zip", tmp_path)
+    before = pd.DataFrame(lines(tmp_path / "best-traits-scores/scores.jsonl"))
+    now = maplag.score(tmp_path / "best-traits", lines(ESSAYS)[:4]).table
+    for column in ("raw", "raw.style", "low", "high"):
+        assert now[column].tolist() == pytest.approx(before[column].tolist(), abs=0.02)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_older_config_keeps_its_rewriter_and_its_guards(tmp_path, version):
+    shutil.unpack_archive(ROOT / f"tests/stored/format-{version}.zip", tmp_path)
+    config = resolve(Config, "maplag", {"config": tmp_path / "augment-csv/config.yaml"})
+    assert (config.rewriter, config.guards.level, config.sentences.share, config.pool) == ("synonym", False, 0.2, False)

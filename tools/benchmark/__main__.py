@@ -27,7 +27,7 @@ from benchmark.timing import matrix_rates
 
 CASES: dict[str, Callable[[Path], Iterator[Row]]] = {
     "augment-5": partial(rewriting, prompt="5", size=0.5, essays=40, sentences=20, slow_essays=0),
-    "edit-sizes": partial(edit_sizes, essays=20),
+    "edit-sizes": partial(edit_sizes, essays=15),
     "augment-2": partial(rewriting, prompt="2", size=0.05, essays=3, sentences=2, slow_essays=0),
     **{f"ig-{task}": partial(attribution, task=task, method="ig", count=32) for task in ("dynahate", "sst2", "snli")},
     **{

@@ -91,7 +91,7 @@ def edit_sizes(data: Path, essays: int) -> Iterator[Row]:
     """How much an edit changes, on sets that no setting was chosen on. Each rewrites a few essays of every score."""
     asap = table(data / "asap/training_set_rel3.tsv", essay="essay", score="domain1_score", prompt="essay_set")
     ellipse = table(data / "ellipse/essays.csv", essay="full_text", score="Overall")
-    for name, rows in {"prompt 3": asap[asap.prompt == "3"][: 3 * essays], "ellipse": ellipse[:essays]}.items():
+    for name, rows in {"prompt 3": asap[asap.prompt == "3"][: 4 * essays], "ellipse": ellipse[:essays]}.items():
         for ratio in (0.3, 0.6):
             result = maplag.augment(
                 rows, ratio=ratio, size=1, out=f"{name}-{ratio}", set={"filter.test_phrases": 0}, quiet=True

@@ -78,6 +78,12 @@ class Run:
 
     def command_line(self, verb: str, *arguments: object, **options: object) -> str:
         """Return a command of this package. An option that is `...` has the value that it had in this run."""
+        if options.get("data") is ... or "replay" in options:  # the user's own file again, with its own columns
+            options |= {
+                name: ...
+                for role in ("id", "text", "pair", "label", "prompt")
+                if hasattr(self.config, name := f"{role}_column")
+            }
         words = [self.command.partition(" ")[0], *verb.split(), *map(str, arguments)]
         for name, given in options.items():
             value = getattr(self.config, name) if given is ... else given

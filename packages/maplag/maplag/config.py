@@ -41,7 +41,7 @@ class Guards(Settings):
     enabled: bool = Field(True, description="Check meaning, fluency, negation, numbers and repetition")
     level: bool = Field(
         True,
-        description="Also check spelling, inflection, pronouns and how common the words are, and favour longer edits",
+        description="Also check spelling, inflection, pronouns and how common the words are",
     )
     similarity_model: str = Field("sentence-transformers/all-MiniLM-L6-v2", description="Sentence encoder")
     fluency_model: str = Field("distilbert/distilgpt2", description="Causal language model")
@@ -52,7 +52,7 @@ class Guards(Settings):
     )
     similarity: float = Field(0.88, ge=0, le=1, description="Least cosine between the old and the new wording")
     fluency: float = Field(
-        3, description="Most that the wording's surprisal may change, in nats; a fall mends an error"
+        3, description="Most that the wording's surprisal may change, in nats, plus 1 a further word with `level`"
     )
     entailment: float = Field(0.97, ge=0, le=1, description="Least probability that each wording entails the other")
 

@@ -9,6 +9,7 @@ from maplag.rewriting.fillers.inflection import verb_forms
 from maplag.rewriting.fillers.phrase import likelihoods
 from maplag.rewriting.fillers.phrasebook import _book, swaps
 from maplag.rewriting.guards import level_fault, score_fault, wording_fault
+from maplag.rewriting.phrases import QUOTATION
 from maplag.rewriting.rewriter import RewritingPlan
 
 # Model-written and model-labelled: a sentence with its phrase in brackets, and a fill.
@@ -95,3 +96,8 @@ def test_bart_scores_wordings_as_the_stock_model_does():
         stock.append(chances[0, 2:-2].sum().item())  # from the wording to two tokens after it
     blanks = [("We ", " the dog.", wordings), ("A much longer opening than that one is ", ".", ["here"])]
     assert likelihoods(blanks, find_model(name), Runtime())[0] == pytest.approx(stock, abs=0.01)
+
+
+def test_a_stray_mark_does_not_expose_the_next_quotation():
+    text = 'we had a lot of fun." Then he said "we had a lot of luck" and left.'
+    assert [match[0] for match in QUOTATION.finditer(text)] == ['"we had a lot of luck"']

@@ -3,7 +3,7 @@
 An opening is read once, and its states are never copied: each layer's attention looks at them and at the text's own.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -39,6 +39,30 @@ class Continuations:
         self.groups, self.starts = self.groups[going], self.starts[rows]
         self.mask = torch.nn.functional.pad(self.mask[rows], (0, 1), value=1)
         self._run(tokens[:, None].to(self.model.device))
+
+    def lines(
+        self,
+        choose: Callable[[torch.Tensor, torch.Tensor], torch.Tensor],
+        ends: torch.Tensor,
+        most: int,
+        twins: int = 1,
+    ) -> list[list[int]]:
+        """Return each line's tokens, up to and with one that `ends` it. A line is `twins` texts that get the same ones.
+
+        `choose` picks a token for each line still going, from their numbers and (lines, twins, vocabulary) logits.
+        """
+        active = torch.arange(len(self.hidden) // twins)
+        lines = [list[int]() for _ in active]
+        for _ in range(most):
+            logits = self.model.get_output_embeddings()(self.hidden).float().cpu()
+            chosen = choose(active, logits.view(len(active), twins, -1))
+            for row, token in zip(active.tolist(), chosen.tolist(), strict=True):
+                lines[row].append(token)
+            if not (going := ~ends[chosen]).any():
+                break
+            active = active[going]
+            self.advance(going.repeat_interleave(twins), chosen[going].repeat_interleave(twins))
+        return lines
 
     def _run(self, tokens: torch.Tensor) -> None:
         new, seen = tokens.shape[1], self.mask.shape[1]

@@ -14,6 +14,7 @@ SMALL_PROMPT, TINY_PROMPT = 100, 20
 """Prompts are too small alone if their median has fewer essays than the first, or any fewer than the second."""
 SHARED_SCALE = 0.35
 """The most of the scores' variance that the prompt may explain. On ELLIPSE it is under .1, and on ASAP over .9."""
+TOP_CHANCE = 0.01
 
 
 def prompt_groups(run: Run, essays: Sequence[Essay], config: Config) -> dict[str, list[Essay]]:
@@ -25,7 +26,8 @@ def prompt_groups(run: Run, essays: Sequence[Essay], config: Config) -> dict[str
     sizes, shared = [*map(len, originals)], bool(config.scale) or _share_a_scale(originals)
     if config.pool and not shared:
         raise InputError("--pool: the prompts' scores seem to be on different scales. If they are not, pass --scale.")
-    if not (config.pool or (shared and (np.median(sizes) < SMALL_PROMPT or min(sizes) < TINY_PROMPT))):
+    small = np.median(sizes) < SMALL_PROMPT or min(sizes) < TINY_PROMPT
+    if not (config.pool or (small and shared and (config.scale or _share_a_top(originals)))):
         return groups
     if not config.pool:
         run.note(
@@ -46,3 +48,10 @@ def _share_a_scale(scores: Sequence[Sequence[float]]) -> bool:
     everything = np.concatenate([*scores])
     within = sum(np.var(own) * len(own) for own in scores if own) / max(1, len(everything) - len(scores))
     return len(everything) == len(scores) or bool(within >= (1 - SHARED_SCALE) * everything.var())
+
+
+def _share_a_top(scores: Sequence[Sequence[float]]) -> bool:
+    """Whether chance explains each prompt's lack of the others' highest scores. Else it may be marked out of less."""
+    everything = np.concatenate([*scores])
+    chances = [(1 - np.sum(everything > max(own)) / (len(everything) - len(own))) ** len(own) for own in scores if own]
+    return min(chances) >= TOP_CHANCE / len(chances)

@@ -87,7 +87,7 @@ def _finding(run: Run, tables: Mapping[str, list[Row]], raised: Sequence[str], c
 
 def _next_step(run: Run, flagged: bool) -> NextStep:
     if flagged or not (scorer := run.config.model_dump()["scorer"]):
-        train = run.command_line("train", data=..., score_column=..., text_column=...)
+        train = run.command_line("train", data=..., score_column=...)
         return NextStep("Train a scorer on these or more essays, and audit it with this one as its baseline.", train)
     return NextStep(
         "Score new essays, and have people read those marked for review.",

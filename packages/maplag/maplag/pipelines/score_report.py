@@ -51,5 +51,5 @@ def report_scores(run: Run, rows: Sequence[Row], entries: Mapping[str, Entry], l
     ]
     blocks += [Grid("For a person to read", queue, caption=f"The first {SHOWN}." * (len(review) > SHOWN))]
     finding = f"Scored {len(rows):,} essays. A person should read {len(review):,} ({run.counts['flagged']:,} flagged)."
-    explain = run.command_line("explain", run.config.model_dump()["scorer"], data=..., text_column=...)
+    explain = run.command_line("explain", run.config.model_dump()["scorer"], data=...)
     run.report(finding, blocks, NextStep("See why each essay got its score.", explain))

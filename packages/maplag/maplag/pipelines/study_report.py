@@ -21,7 +21,7 @@ def report_study(run: Run, rows: Sequence[Row]) -> None:
     run.metrics |= run.table_means(
         "cells", [name for name in rows[0] if name not in KEY and not name.endswith(("_low", "_high"))]
     )
-    train = run.command_line("train", data=..., prompt=..., score_column=..., text_column=...)
+    train = run.command_line("train", data=..., prompt=..., score_column=...)
     step = NextStep(
         "Train the scorer that you will use. If rewrites helped, pass it the output of maplag augment.", train
     )

@@ -17,7 +17,8 @@ from maplag.rewriting.lexicon import Lexicon
 
 # No fill could bring back a tag, a quotation mark, a bracket or a line break.
 IRREPLACEABLE = re.compile(r"[^\w ,'’-]| ['’]|['’] ")
-QUOTATION = re.compile(r'"[^"\n]{1,500}"|“[^“”\n]{1,500}[”"]')
+# A mark that follows a word or a stop can only close, so one stray mark does not turn the rest inside out.
+QUOTATION = re.compile(r'(?:(?<![\w.!?])"|"(?=\w))[^"\n]{1,500}"|“[^“”\n]{1,500}[”"]')
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ class Rewriter:
     filter: BandFilter
     guards: Guards
     delta: float | None
+    wants_phrases: bool
 
     def rejection(self, fill: Fill) -> str | None:
         fault = fill.fault or score_fault(fill.scores, self.guards)
@@ -108,4 +109,4 @@ class RewritingPlan:
             self.ratio,
             self.seed,
         )
-        return Rewriter(proposer, bands, self.guards, self.filter.delta if rejects else None)
+        return Rewriter(proposer, bands, self.guards, self.filter.delta if rejects else None, filler.phrasal)

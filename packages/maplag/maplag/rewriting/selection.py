@@ -85,7 +85,7 @@ def rewrite(essays: Sequence[Essay], total: int, rewriter: Rewriter, per_source:
                 source.request = replace(source.request, tried=proposal.tried, ranked=proposal.ranked)
                 source.rounds += 1
                 if source.made < per_source and (
-                    new := _compose(source, proposal.edits_wanted, taken, rewriter.guards.level)
+                    new := _compose(source, proposal.edits_wanted, taken, rewriter.wants_phrases)
                 ):
                     made[score].append(new)
             if shard[0].rounds <= per_source:
@@ -109,17 +109,18 @@ def _take(queue: deque[list[_Source]], essays: int) -> Iterator[list[_Source]]:
         yield queue.popleft()
 
 
-def _compose(source: _Source, edits: int, taken: set[str], by_size: bool) -> Rewrite | None:
+def _compose(source: _Source, edits: int, taken: set[str], phrases: bool) -> Rewrite | None:
     """A new essay from the latest sentences' unused fills: in each, the one with the highest likelihood ratio.
 
-    With `by_size`, that is among the fills that change most words.
+    With `phrases`, that is among the fills that change most words, and one-word fills serve only when no other is left.
     """
 
     def merit(fill: Fill) -> tuple[float, float]:
-        return by_size * fill.scores.get("words", 0), fill.scores.get("log_ratio", 0)
+        return phrases * fill.scores.get("words", 0), fill.scores.get("log_ratio", 0)
 
     while source.spare:
-        sentences = list(dict.fromkeys(fill.sentence for fill in reversed(source.spare)))[:edits]
+        usable = [fill for fill in source.spare if merit(fill)[0] > 1] or source.spare
+        sentences = list(dict.fromkeys(fill.sentence for fill in reversed(usable)))[:edits]
         fills = [max((fill for fill in source.spare if fill.sentence == sentence), key=merit) for sentence in sentences]
         source.spare = [fill for fill in source.spare if fill not in fills]
         if (new := Rewrite(source.essay, fills, edits)).text not in taken:

@@ -27,6 +27,7 @@ class SynonymFiller(Filler):
     nearness: float | None
     synonyms: Synonyms | None = None
     uses: ClassVar = ("infill", "phrases", "guards")
+    phrasal: ClassVar = False
 
     @classmethod
     def from_config(cls, config: Config) -> Self:

@@ -33,7 +33,7 @@ EXAMPLES = [
     ("It was a really hard day for all of us.", "a really hard day", "a very tough day"),
     ("She made up her mind to leave early.", "made up her mind to", "decided to"),
 ]
-TEMPERATURE, MOST_TOKENS, TEXTS_AT_ONCE = 0.8, 32, 96
+TEMPERATURE, TOP_TOKENS, MOST_TOKENS, TEXTS_AT_ONCE = 0.8, 20, 32, 96
 
 
 @dataclass(frozen=True)
@@ -108,20 +108,13 @@ def _sample(entries: Sequence[str], ref: ModelRef, runtime: Runtime, seed: int) 
     model, tokenizer, ends = load_model(ref, "ModelForCausalLM", runtime), load_tokenizer(ref), line_ends(ref)
     cues = tokenizer(list(entries), add_special_tokens=False).input_ids
     texts = Continuations(model, [chat_opening(INSTRUCTION, _examples(), ref)], [cues])
-    outputs, active, random = (
-        [list[int]() for _ in entries],
-        torch.arange(len(entries)),
-        torch.Generator().manual_seed(seed),
-    )
-    for _ in range(MOST_TOKENS):
-        top = model.get_output_embeddings()(texts.hidden).float().cpu().topk(20)
-        chosen = top.indices.gather(1, torch.multinomial((top.values / TEMPERATURE).softmax(1), 1, generator=random))[
+    random = torch.Generator().manual_seed(seed)
+
+    def choose(_: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
+        top = logits[:, 0].topk(TOP_TOKENS)
+        return top.indices.gather(1, torch.multinomial((top.values / TEMPERATURE).softmax(1), 1, generator=random))[
             :, 0
         ]
-        for row, token in zip(active.tolist(), chosen.tolist(), strict=True):
-            outputs[row].append(token)
-        if not (going := ~ends[chosen]).any():
-            break
-        active = active[going]
-        texts.advance(going, chosen[going])
-    return [tokenizer.decode(ids, skip_special_tokens=True) * bool(ends[ids[-1]]) for ids in outputs]
+
+    lines = texts.lines(choose, ends, MOST_TOKENS)
+    return [tokenizer.decode(ids, skip_special_tokens=True) * bool(ends[ids[-1]]) for ids in lines]

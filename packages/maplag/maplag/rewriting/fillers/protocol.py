@@ -14,6 +14,8 @@ class Filler(Protocol):
 
     uses: ClassVar[tuple[str, ...]]
     """The settings that it reads, which a run records."""
+    phrasal: ClassVar[bool] = True
+    """Whether its edits should change several words wherever they can."""
 
     @classmethod
     def from_config(cls, config: Config) -> Self: ...

@@ -82,20 +82,19 @@ def sample_lines(
         cues.append([cue + start for start, *twins in zip(starts, own, rivals, strict=True) for cue in twins[:copies]])
         outputs, wanted = outputs + starts, wanted + [key[0] for key in keys]
     texts = Continuations(model, [chat_opening(prompt.instruction, prompt.examples, ref) for prompt in prompts], cues)
-    active, first_tokens, ends = torch.arange(len(outputs)), torch.tensor(wanted), line_ends(ref)
+    first_tokens, ends = torch.tensor(wanted), line_ends(ref)
     bonuses = torch.tensor([0 if start else KEY_BONUS for start in outputs], dtype=torch.float)
     pulls = torch.cat([_token_pulls(prompt.pulls, ref).expand(len(prompt.keys), -1) for prompt in prompts])
-    for _ in range(settings.tokens):
-        logits = model.get_output_embeddings()(texts.hidden).float().cpu().view(len(active), copies, -1)
+
+    def choose(active: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
         logits[torch.arange(len(active)), :, first_tokens[active]] += bonuses[active, None]
         chosen = _choose(logits[:, 0], logits[:, -1], pulls[active], settings, random)
         bonuses[active] *= chosen != first_tokens[active]
-        for row, each in zip(active.tolist(), chosen.tolist(), strict=True):
-            outputs[row].append(each)
-        if not (going := ~ends[chosen]).any():
-            break
-        active = active[going]
-        texts.advance(going.repeat_interleave(copies), chosen[going].repeat_interleave(copies))
+        return chosen
+
+    outputs = [
+        start + rest for start, rest in zip(outputs, texts.lines(choose, ends, settings.tokens, copies), strict=True)
+    ]
     lines = (tokenizer.decode(ids, skip_special_tokens=True).partition("\n")[0].strip() for ids in outputs)
     return [Decoded(line, bool(ends[ids[-1]])) for line, ids in zip(lines, outputs, strict=True)]
 
