@@ -71,6 +71,7 @@ def hardened(verified):
     return natadv.harden(
         verified.folder / "failures.jsonl",
         replay=REVIEWS,
+        test=REVIEWS,
         config="sample",
         set={"hardening.layers": 2, "hardening.training.learning_rate": 1e-4, "hardening.keep_worse": True},
     )

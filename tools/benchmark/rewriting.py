@@ -121,7 +121,9 @@ def cluster(data: Path, prompt: str, size: float) -> Iterator[Row]:
     from distributed import LocalCluster
 
     def augment(**options: Any) -> tuple[float, bytes]:
-        result = maplag.augment(data / "asap/training_set_rel3.tsv", prompt=prompt, size=size, quiet=True, **options)
+        result = maplag.augment(
+            data / "asap/training_set_rel3.tsv", prompt=prompt, size=size, rewriter="synonym", quiet=True, **options
+        )
         seconds = result.summary["seconds"]
         return seconds["rewrite"] + seconds["filter"] + seconds["lexicon"], (
             result.folder / "augmented.jsonl"
@@ -152,7 +154,7 @@ def cluster(data: Path, prompt: str, size: float) -> Iterator[Row]:
 def new_threshold(data: Path, prompt: str, size: float) -> Iterator[Row]:
     """Through the command line, start-up included."""
 
-    given = {"data": data / "asap/training_set_rel3.tsv", "prompt": prompt, "size": size}
+    given = {"data": data / "asap/training_set_rel3.tsv", "prompt": prompt, "size": size, "rewriter": "synonym"}
     strict = given | {"set": "guards.similarity=0.9"}
     with cold_cache():
         command("maplag", "augment", given)

@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from advcommon.report.blocks import Block, Grid, Link, NextStep
+from advcommon.report.blocks import Block, Grid, Lines, Link, NextStep
 from advcommon.report.terms import first_uses
 
 
@@ -34,7 +34,7 @@ def render(
 
 def _own_words(block: Block) -> str:
     cells = [f"{name} {cell}" for row in block.rows for name, cell in row.items()] if isinstance(block, Grid) else []
-    return " ".join([block.title, block.caption, *cells])
+    return " ".join([block.title, block.caption, *cells, block.up if isinstance(block, Lines) else ""])
 
 
 def _figure(value: Any) -> str:

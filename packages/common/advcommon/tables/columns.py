@@ -15,7 +15,7 @@ USUAL_NAMES = {
     "premise": "premise context sentence1 text",
     "pair": "hypothesis sentence2 pair text_pair",
     "label": "label gold_label label_gold class labels sentiment category",
-    "score": "score domain1_score holistic_essay_score final_score human_score overall grade mark",
+    "score": "score domain1_score holistic_essay_score final_score human_score grade mark",
     "prompt": "prompt_id essay_set prompt prompt_name",
     "split": "split",
     "round": "round.base round",
