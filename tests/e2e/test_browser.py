@@ -26,7 +26,7 @@ ANSWERS = {
     "scored": lambda r: f"A person should read {r.table.review.sum()} ",
     "essays_explained": lambda r: f"length {r.table.features[0]['length']:+.2f}",
     "audited": lambda r: f"fails {r.counts['flags']} of" if r.counts["flags"] else "It passes all",
-    "studied": lambda r: f"{r.table.qwk_over_copies[0]:+z.3f} ({r.table.qwk_over_copies_low[0]:+z.3f} to",
+    "studied": lambda r: f"({r.table.rare_error_over_copies_low[0]:+z.3f} to",
     "explained": lambda r: f"of the {len(r.table)} labelled texts wrong",
     "generated": lambda r: r.tables["failures"].text[0],
     "verified": lambda r: f"{r.table.confirmed.sum()} of {len(r.table)} candidates",

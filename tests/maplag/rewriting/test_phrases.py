@@ -4,13 +4,16 @@ from advcommon.models.references import find_model
 from advcommon.models.runtime import Runtime
 from advcommon.text import splice
 from maplag.config import Config
+from maplag.data.essays import Essay
 from maplag.rewriting.changes import words_changed
 from maplag.rewriting.fillers.inflection import verb_forms
 from maplag.rewriting.fillers.phrase import likelihoods
 from maplag.rewriting.fillers.phrasebook import _book, swaps
 from maplag.rewriting.guards import level_fault, score_fault, wording_fault
 from maplag.rewriting.phrases import QUOTATION
+from maplag.rewriting.proposals import Fill
 from maplag.rewriting.rewriter import RewritingPlan
+from maplag.rewriting.selection import _compose, _Source
 
 # Model-written and model-labelled: a sentence with its phrase in brackets, and a fill.
 GOOD = [
@@ -101,3 +104,10 @@ def test_bart_scores_wordings_as_the_stock_model_does():
 def test_a_stray_mark_does_not_expose_the_next_quotation():
     text = 'we had a lot of fun." Then he said "we had a lot of luck" and left.'
     assert [match[0] for match in QUOTATION.finditer(text)] == ['"we had a lot of luck"']
+
+
+@pytest.mark.parametrize(("phrases", "texts"), [(True, ["a B c", "A b C"]), (False, ["A B C"])])
+def test_one_word_edits_wait_until_no_longer_one_is_left(phrases, texts):
+    fills = [Fill((2 * n, 2 * n + 1), 2 * n, 2 * n + 1, "ABC"[n], "", None, {"words": 1 + n % 2}) for n in range(3)]
+    source = _Source(Essay("1", "a b c", 1, "", None, None, {}, {}, ("", 0)), None, fills)
+    assert [new.text for new in iter(lambda: _compose(source, 3, set(), phrases), None)] == texts

@@ -99,11 +99,14 @@ def confusion(title: str, gold: Sequence[str], predicted: Sequence[str], labels:
 
 
 def with_interval(value: float | None, low: float | None, high: float | None, style: str = ".3f") -> str:
-    """Return a figure and its interval as a reader sees them, such as `0.712 (0.680 to 0.741)`."""
+    """Return a figure and its interval as a reader sees them, such as `0.712 (0.680 to 0.741)`.
+
+    An interval of no width is left out: it comes from rows that never differed, and would read as certainty.
+    """
     if value is None or math.isnan(value):
         return "–"
     style = style.replace(".", "z.")  # no negative zero
-    bounds = "" if low is None or high is None or math.isnan(low) else f" ({low:{style}} to {high:{style}})"
+    bounds = "" if low is None or high is None or not low < high else f" ({low:{style}} to {high:{style}})"
     return f"{value:{style}}{bounds}"
 
 

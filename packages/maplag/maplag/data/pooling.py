@@ -54,4 +54,4 @@ def _share_a_top(scores: Sequence[Sequence[float]]) -> bool:
     """Whether chance explains each prompt's lack of the others' highest scores. Else it may be marked out of less."""
     everything = np.concatenate([*scores])
     chances = [(1 - np.sum(everything > max(own)) / (len(everything) - len(own))) ** len(own) for own in scores if own]
-    return min(chances) >= TOP_CHANCE / len(chances)
+    return bool(min(chances) >= TOP_CHANCE / len(chances))
