@@ -13,7 +13,7 @@ from maplag.data.essays import Essay, by_prompt
 SMALL_PROMPT, TINY_PROMPT = 100, 20
 """Prompts are too small alone if their median has fewer essays than the first, or any fewer than the second."""
 SHARED_SCALE = 0.35
-"""The most of the scores' variance that the prompt may explain. On ELLIPSE it is under .1, and on ASAP over .9."""
+"""The most of the scores' variance that the prompt may explain."""
 TOP_CHANCE = 0.01
 
 
