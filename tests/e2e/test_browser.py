@@ -22,7 +22,7 @@ needs_chromium = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on the 
 
 ANSWERS = {
     "augmented": lambda r: f"An edit changes {r.metrics['words_per_edit']:.1f} words",
-    "trained": lambda r: f"QWK of {r.metrics['test_qwk']:.3f} ({r.table.test_qwk_low[0]:.3f} to",
+    "trained": lambda r: f"On 8 held-out essays, the scorer agrees with people at a QWK of {r.table.test_qwk[0]:.3f}",
     "scored": lambda r: f"A person should read {r.table.review.sum()} ",
     "essays_explained": lambda r: f"length {r.table.features[0]['length']:+.2f}",
     "audited": lambda r: f"fails {r.counts['flags']} of" if r.counts["flags"] else "It passes all",

@@ -39,6 +39,11 @@ class Reply(BaseModel):
     tokens: list[Token] = []
     cut_off: bool = False
 
+    @property
+    def answer(self) -> str:
+        """The text after any reasoning."""
+        return self.text.rpartition("</think>")[2]
+
 
 @dataclass
 class Usage:

@@ -80,7 +80,7 @@ class ChatClassifier(Classifier):
 
     def _label(self, reply: Reply) -> str | None:
         """Return the label that a reply starts with, after any reasoning. Of `hate` and `hate speech`, the longer."""
-        said = re.sub(r"^(label|answer) ", "", _plain(reply.text.rpartition("</think>")[2]))
+        said = re.sub(r"^(label|answer) ", "", _plain(reply.answer))
         return max(
             (label for label in self._choices if f"{said} ".startswith(f"{_plain(label)} ")), key=len, default=None
         )

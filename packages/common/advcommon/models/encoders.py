@@ -12,7 +12,7 @@ import torch
 from advcommon.errors import InputError
 from advcommon.execution.shards import chunks
 from advcommon.models.batching import map_batches, pad
-from advcommon.models.loading import load_model, load_tokenizer, max_tokens
+from advcommon.models.loading import layer_stack, load_model, load_tokenizer, max_tokens
 from advcommon.models.references import ModelRef, model_file
 from advcommon.models.runtime import Runtime
 
@@ -80,7 +80,7 @@ def _states(model: Any, layer: int, **inputs: torch.Tensor) -> torch.Tensor:
         return model(**inputs).last_hidden_state
     if layer <= 0:
         return model(**inputs, output_hidden_states=True).hidden_states[layer]
-    stack = max((module for module in model.modules() if isinstance(module, torch.nn.ModuleList)), key=len)
+    stack = layer_stack(model)
     if layer > len(stack):
         raise InputError(f"Layer {layer} was asked of an encoder that has {len(stack)}. Name a lower one.")
 

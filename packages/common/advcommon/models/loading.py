@@ -122,6 +122,11 @@ def new_model(ref: ModelRef, kind: Kind, runtime: Runtime, new_head: bool = Fals
     return model.to(runtime.device)
 
 
+def layer_stack(model: torch.nn.Module) -> torch.nn.ModuleList:
+    """Return a transformer's layers, from the lowest up."""
+    return max((module for module in model.modules() if isinstance(module, torch.nn.ModuleList)), key=len)
+
+
 def release_models() -> None:
     """Drop the shared copies before a stage that needs other models."""
     load_model.cache_clear()

@@ -16,6 +16,7 @@ from advcommon.execution import cache, memory
 from advcommon.execution.shards import chunks
 from advcommon.models.batching import by_length, out_of_memory
 from advcommon.models.device import repeatable
+from advcommon.models.loading import layer_stack
 from advcommon.models.runtime import Runtime
 
 WARM_UP = 0.06
@@ -91,7 +92,7 @@ def train_top_layers(model: torch.nn.Module, layers: int | None) -> None:
     """Freeze the embeddings and all but the top `layers` transformer layers. None leaves everything trainable."""
     if layers is None:
         return
-    stack = max((module for module in model.modules() if isinstance(module, torch.nn.ModuleList)), key=len)
+    stack = layer_stack(model)
     embeddings = [module for name, module in model.named_modules() if "embed" in name or name.endswith(("wte", "wpe"))]
     for module in [*embeddings, *stack[: max(0, len(stack) - layers)], getattr(model.base_model, "encoder", stack[:0])]:
         module.requires_grad_(False)

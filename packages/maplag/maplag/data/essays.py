@@ -12,7 +12,7 @@ from advcommon.records import Row, Table
 from advcommon.tables import columns
 from advcommon.tables.read import Source, nested, read_table
 from maplag.config import Config
-from maplag.data.scale import check_on_scale
+from maplag.data.scale import check_on_scale, scale_levels
 
 TOTAL = re.compile(r"(grand |sub-?)?totals?:?", re.IGNORECASE)
 SUMMARY = re.compile(r"((grand |sub-?)?totals?|sum|average|avg|mean|median)( scores?)?:?", re.IGNORECASE)
@@ -94,8 +94,12 @@ def load_essays(
         raise InputError(f"{tables[0].source} has no essays in its text column. Pass --text-column.")
     if scored and all(essay.score is None for essay in essays):
         raise InputError(f"{tables[0].source} has no scored essays. Fill in the scores, or pass --score-column.")
-    for essay in essays if config.scale and scored else ():
-        check_on_scale([] if essay.score is None else [essay.score, *essay.traits], config.scale, f"Essay '{essay.id}'")
+    if config.scale and scored:
+        scale_levels(config.scale)  # refuses a malformed one
+        for essay in essays:
+            check_on_scale(
+                [] if essay.score is None else [essay.score, *essay.traits], config.scale, f"Essay '{essay.id}'"
+            )
     return EssaySet(essays, tables, notes)
 
 

@@ -23,10 +23,9 @@ def scale_levels(scale: Scale | None, scores: Iterable[float] = ()) -> list[floa
     return np.linspace(low, high, round(steps) + 1).round(9).tolist()
 
 
-def check_on_scale(scores: Sequence[float], scale: Scale | None, whose: str) -> None:
+def check_on_scale(scores: Sequence[float], scale: Scale, whose: str) -> None:
     """Refuse a score beyond the scale's ends. One between its steps may be the mean of two raters'."""
-    levels = scale_levels(scale, scores)
-    if beyond := [score for score in scores if not levels[0] <= score <= levels[-1]]:
+    if beyond := [score for score in scores if not scale[0] <= score <= scale[1]]:
         raise InputError(f"{whose} has the score {beyond[0]:g}, which is outside --scale. Correct one or the other.")
 
 

@@ -14,6 +14,12 @@ from advcommon.report.blocks import interval_of
 LEAST_QWK, MOST_BELOW_RATERS, MOST_SMD = 0.70, 0.10, 0.15
 FALSE_ALARMS = 0.05
 """The chance that an audit of an unbiased scorer raises a flag for SMD, or one for any group at all."""
+MAIN_MEASURES: dict[str, Callable[[np.ndarray, np.ndarray, np.ndarray], float]] = {
+    "qwk": lambda human, _, rounded: qwk(human, rounded),
+    "exact": lambda human, _, rounded: float(np.mean(human == rounded)),
+    "rmse": lambda human, raw, _: float(np.sqrt(np.mean((raw - human) ** 2))),
+}
+"""From the human, the unrounded and the rounded scores."""
 
 
 @dataclass(frozen=True)
@@ -28,14 +34,11 @@ class Check:
 def agreement(human: np.ndarray, raw: np.ndarray, rounded: np.ndarray) -> dict[str, float]:
     """QWK and the agreement rates use rounded scores; r and SMD use unrounded ones. Adjacent is within one point."""
     varies = len(human) > 1 and human.std() > 0
-    return {
-        "qwk": qwk(human, rounded),
-        "exact": float(np.mean(human == rounded)),
+    return {name: measure(human, raw, rounded) for name, measure in MAIN_MEASURES.items()} | {
         "adjacent": float(np.mean(abs(human - rounded) <= 1)),
         "r": float(np.corrcoef(human, raw)[0, 1]) if varies and raw.std() > 0 else math.nan,
         "smd": float((raw.mean() - human.mean()) / human.std(ddof=1)) if varies else math.nan,
         "smd_p": p_value(raw - human),
-        "rmse": float(np.sqrt(np.mean((raw - human) ** 2))),
         "macro_error": macro_error(human, raw),
     }
 
@@ -47,15 +50,10 @@ def qwk_interval(human: np.ndarray, rounded: np.ndarray, seed: int) -> dict[str,
 
 def compared(human: np.ndarray, ours: Sequence[np.ndarray], baseline: Sequence[np.ndarray], seed: int) -> list[Row]:
     """Return each measure's difference, with a paired interval. A scorer is its unrounded and its rounded scores."""
-    measures: dict[str, Callable[[np.ndarray, np.ndarray, np.ndarray], float]] = {
-        "qwk": lambda human, _, rounded: qwk(human, rounded),
-        "exact": lambda human, _, rounded: float(np.mean(human == rounded)),
-        "rmse": lambda human, raw, _: float(np.sqrt(np.mean((raw - human) ** 2))),
-    }
 
     def row(name: str) -> Row:
         def both(rows: np.ndarray) -> list[float]:
-            return [measures[name](human[rows], raw[rows], rounded[rows]) for raw, rounded in (ours, baseline)]
+            return [MAIN_MEASURES[name](human[rows], raw[rows], rounded[rows]) for raw, rounded in (ours, baseline)]
 
         (new, old), (low, high) = (
             both(np.arange(len(human))),
@@ -70,7 +68,11 @@ def compared(human: np.ndarray, ours: Sequence[np.ndarray], baseline: Sequence[n
             "difference_high": high,
         }
 
-    return [*map(row, measures)]
+    return [*map(row, MAIN_MEASURES)]
+
+
+def coverage(human: np.ndarray, interval: tuple[np.ndarray, np.ndarray]) -> float:
+    return float(np.mean((interval[0] <= human) & (human <= interval[1])))
 
 
 def macro_error(human: np.ndarray, raw: np.ndarray) -> float:

@@ -61,9 +61,11 @@ class AttackPlan:
     def from_config(cls, config: Config) -> Self:
         return cls(RewritingPlan.from_config(config), RewritingPlan.from_config(widened(config)), config.audit.queries)
 
-    def prepare(self, essays: list[Essay], training: Sequence[Essay], everything: Sequence[Essay], run: Run) -> Attacks:
-        """Return both attacks on `essays`. The untargeted one is the paper's: one rewrite of each, if any passes."""
-        rewriter, attacker = (plan.fit(training, everything, run) for plan in (self.untargeted, self.targeted))
+    def prepare(
+        self, essays: list[Essay], rewriter: Rewriter, training: Sequence[Essay], everything: Sequence[Essay], run: Run
+    ) -> Attacks:
+        """Return both attacks on `essays`. The paper's, by the fitted untargeted `rewriter`, is one rewrite of each."""
+        attacker = self.targeted.fit(training, everything, run)
         with run.stage("attack"):
             made = {new.source.id: new for new in rewrite(essays, len(essays), rewriter, 1, set()).made}
         return Attacks(essays, [made.get(e.id, Rewrite(e, [], 0)) for e in essays], attacker, self.budget)
@@ -94,7 +96,7 @@ def targeted(essays: Sequence[Essay], scorer: TrainedScorer, rewriter: Rewriter,
         (essay.text, spans, rewriter.filter.band(essay.scored), left)
         for essay, (spans, left) in zip(essays, plans, strict=True)
     ]
-    found = map_rows("attack/3", _fills, asks, proposer, size=8)
+    found = map_rows("attack/4", _fills, asks, proposer, size=8)
     singles = [
         [Rewrite(essay, [fill], 1) for fill in fills if not rewriter.rejection(fill)][:left]
         for essay, fills, (_, left) in zip(essays, found, plans, strict=True)

@@ -12,7 +12,7 @@ from maplag.config import Config
 from maplag.data.annotations import Annotations
 from maplag.data.essays import Essay
 from maplag.data.scale import nearest_level, nearest_step
-from maplag.evaluation.agreement import agreement, compared, qwk_interval, with_raters
+from maplag.evaluation.agreement import agreement, compared, coverage, qwk_interval, with_raters
 from maplag.evaluation.fairness import bias_by, variance_explained
 from maplag.evaluation.gaming import GAMES, copied, shift_row
 from maplag.scorers.certainty import review_curves, review_order
@@ -47,7 +47,7 @@ def audit_agreement(
     if annotations.raters:
         figures |= with_raters(human, raw, np.array([annotations.raters[essay.place] for essay in essays], float))
     if scores.interval:
-        figures["coverage"] = float(np.mean((scores.interval[0] <= human) & (human <= scores.interval[1])))
+        figures["coverage"] = coverage(human, scores.interval)
     by_score = bias_by(human.tolist(), human, raw, seed)
     tables = {
         "agreement": [{"essays": len(essays)} | figures],

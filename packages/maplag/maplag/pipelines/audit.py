@@ -53,7 +53,7 @@ def audit(
             if config.scorer and (
                 sample := random.Random(config.seed).sample(unseen, min(len(unseen), config.audit.essays))
             ):
-                attacks = plan.prepare(sample, group, group, run) if plan else None
+                attacks = plan and plan.prepare(sample, plan.untargeted.fit(group, group, run), group, group, run)
                 with run.stage("attack"):
                     attacked = attacks.attacked(scorers[0]) if attacks else {}
                 with run.stage("gaming"):

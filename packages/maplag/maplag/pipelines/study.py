@@ -81,7 +81,7 @@ def _trials(
     for ratio, size in config.study.settings:
         plan = AttackPlan.from_config(config.model_copy(update={"ratio": ratio}))
         rewriter, chosen = plan.untargeted.fit(train, essays, run), test[: config.study.attacked_essays]
-        afresh = plan.prepare(chosen, train, essays, run) if chosen else None
+        afresh = plan.prepare(chosen, rewriter, train, essays, run) if chosen else None
         with run.stage("rewrite"):
             taken = {essay.text for essay in essays}
             added, attacks = (

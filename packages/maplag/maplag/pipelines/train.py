@@ -12,7 +12,7 @@ from maplag.config import Config
 from maplag.data.essays import Essay, of_prompt, trait_names
 from maplag.data.pooling import prompt_groups
 from maplag.data.splits import split_essays
-from maplag.evaluation.agreement import agreement, qwk_interval
+from maplag.evaluation.agreement import agreement, coverage, qwk_interval
 from maplag.pipelines.train_report import note_weaknesses, report_training
 from maplag.scorers.fitting import Trainer
 from maplag.scorers.reading import rereading
@@ -72,7 +72,7 @@ def _results(scorer: TrainedScorer, test: Sequence[Essay], traits: Sequence[str]
                 human, own.predictions, config.seed
             )
             assert own.interval
-            figures["coverage"] = float(np.mean((own.interval[0] <= human) & (human <= own.interval[1])))
+            figures["coverage"] = coverage(human, own.interval)
             names = ("qwk", "qwk_low", "qwk_high", "exact", "macro_error", "coverage")
             row |= {"test": len(test)} | {f"test_{name}": figures[name] for name in names}
         yield row

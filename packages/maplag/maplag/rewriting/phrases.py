@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from itertools import zip_longest
 
 from advcommon.records import Span
@@ -68,6 +69,7 @@ def find_gaps(
     """
     tf_idf = {word: count * lexicon.idf(word) for word, count in Counter(folded_words(essay)).items()}
     quotations = [match.span() for match in QUOTATION.finditer(essay)] if settings.keep_quotations else []
+    reach_in = cache(lambda sentence, start, end: reach(Gap(essay, sentence, start, end, "")))
     reaches = dict[Gap, int | None]()
 
     def in_sentence(sentence: Span) -> list[Gap]:
@@ -80,7 +82,7 @@ def find_gaps(
             gap = Gap(essay, sentence, spans[first][0], spans[last - 1][1], essay[slice(*spans[index])])
             if not (words[index][0].isalpha() and is_keyword(words[index])):
                 continue
-            if (reaches.setdefault(gap, reach(gap))) is None:
+            if (reaches.setdefault(gap, reach_in(sentence, gap.start, gap.end))) is None:
                 mends = settings.keep_spelling and any(word in lexicon.misspelt for word in words[first:last])
                 usable = not (mends or IRREPLACEABLE.search(gap.phrase))
             else:

@@ -72,14 +72,12 @@ class TrainedScorer:
             text_flags(text, fewest or 0) + [COPIED] * (bool(self.sources) and copies(text, self.sources))
             for text in texts
         ]
-        rows, known = range(len(texts)), self.entry.pooled_prompts if self.entry else []
-        for batch in chunks(
-            [row for row in rows if not known or (prompts and text_hash(prompts[row]) in known)], ESSAYS_AT_ONCE
-        ):
-            for row, stray in zip(
-                batch, self.off_topic([texts[row] for row in batch]) if self.off_topic else [], strict=False
-            ):
-                found[row] += [OFF_TOPIC] * (stray and not {BLANK, GIBBERISH, NOT_ENGLISH} & set(found[row]))
+        known = self.entry.pooled_prompts if self.entry else []
+        if self.off_topic:
+            rows = [row for row in range(len(texts)) if not known or (prompts and text_hash(prompts[row]) in known)]
+            for batch in chunks(rows, ESSAYS_AT_ONCE):
+                for row, stray in zip(batch, self.off_topic([texts[row] for row in batch]), strict=True):
+                    found[row] += [OFF_TOPIC] * (stray and not {BLANK, GIBBERISH, NOT_ENGLISH} & set(found[row]))
         waived = self.entry.waived if self.entry else []
         return [[flag for flag in own if flag not in waived] for own in found]
 

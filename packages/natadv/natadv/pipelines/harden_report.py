@@ -11,6 +11,7 @@ from advcommon.records import Row
 from advcommon.report.blocks import Bars, Block, Grid, NextStep, Passages, confusion
 from advcommon.runs import Run
 from natadv.data.examples import Example, text_cells
+from natadv.data.task import is_about_abuse
 from natadv.evaluation.accuracy import changes, figures
 from natadv.pipelines.failures_report import HIDDEN, SHOWN, text_passage
 from natadv.repair.mentions import harmless_mentions
@@ -86,6 +87,7 @@ def report_hardening(
     ]
     caption = "The failures were tuned on, so passing them proves little. The other figures are on held-out rows."
     blocks: list[Block] = [Grid("Before and after", measures, caption=caption)]
+    abusive = is_about_abuse(models["before"].labels, harmless)
     for title, right, wrong in [("Rows that broke", "before", "after"), ("Rows that were fixed", "after", "before")]:
         passages = [
             text_passage(
@@ -94,9 +96,7 @@ def report_hardening(
             for row, example in zip(table, held_out, strict=True)
             if row[right] == row["label"] != row[wrong]
         ]
-        blocks += [
-            Passages(title, {"": passages[: SHOWN // 2]}, hidden=bool(harmless), caption=HIDDEN * bool(harmless))
-        ]
+        blocks += [Passages(title, {"": passages[: SHOWN // 2]}, hidden=abusive, caption=HIDDEN * abusive)]
     blocks += [confusion("After tuning", gold, predicted["after"], models["after"].labels)]
     compare = run.command_line(
         "evaluate", data="HELD_OUT_ROWS", target=run.output(), baseline=models["before"].ref.name, label_map=...

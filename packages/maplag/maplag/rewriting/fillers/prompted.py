@@ -80,7 +80,7 @@ class ModelFiller(Filler):
             for number, entry in enumerate(entries)
         ]
         replies = ChatModel(self.model.name, self.chat).complete(requests)
-        return ["" if r.cut_off else r.text.rpartition("</think>")[2].rpartition("New wording:")[2] for r in replies]
+        return ["" if r.cut_off else r.answer.rpartition("New wording:")[2] for r in replies]
 
 
 def _entry(sentence: str, phrase: str) -> str:
