@@ -9,6 +9,20 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 
+SHARED_RUNS = {
+    "maplag": {"augmented", "trained", "scored", "essays_explained", "audited", "studied", "essays.md", "README.md"},
+    "natadv": {"explained", "generated", "verified", "evaluated", "hardened", "test_natadv.py", "classifiers.md"},
+}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Send tests that share a slow run, or a file, to one worker."""
+    for item in items:
+        names = {*item.fixturenames, item.path.name, item.name.partition("[")[2].rstrip("]")}
+        group = next((product for product, runs in SHARED_RUNS.items() if runs & names), item.path.name)
+        item.add_marker(pytest.mark.xdist_group(group))
+
 
 @pytest.fixture(scope="session", autouse=True)
 def home(tmp_path_factory):

@@ -3,7 +3,7 @@ import json
 import openpyxl
 import pandas as pd
 import pytest
-from support import NLI, REVIEWS, SENTIMENT, by_keywords, command, fitted_pipeline
+from support import NLI, REVIEWS, SENTIMENT, by_keywords, command, fitted_pipeline, random_model
 from transformers import pipeline
 
 import natadv
@@ -34,10 +34,10 @@ def test_explain_finds_the_sentiment_words_by_both_methods(explained):
 
 def test_generate_confirms_only_on_the_judges_word(generated):
     candidates = generated.table
-    assert tuple(candidates.columns[: len(COLUMNS)]) == COLUMNS and len(candidates) == 150
+    assert tuple(candidates.columns[: len(COLUMNS)]) == COLUMNS and len(candidates) == 300
     assert (candidates.confirmed == candidates.rejection.isna()).all()
     failures = candidates[candidates.confirmed]
-    assert len(failures) >= 1
+    assert len(failures) >= 10
     assert (failures.judged != failures.predicted).all() and (failures.judge_confidence >= 0.9).all()
     assert generated.tables["failures"].label.tolist() == failures.judged.tolist()
     assert (candidates.requested != candidates.predicted).sum() > len(failures)
@@ -240,6 +240,22 @@ def test_the_control_is_the_same_tuning_without_the_failures(tiny_classifier, mo
         "control"
         not in natadv.harden(failures, replay=REVIEWS, target=tiny_classifier, set={"hardening.control": False}).table
     )
+
+
+def test_harden_reports_on_the_failures_that_it_left_out_and_hides_abuse(tmp_path):
+    labels = ["toxic", "rude", "kind"]
+    target = random_model(tmp_path, "roberta", "SequenceClassification", id2label=dict(enumerate(labels)))
+    rows = [{"text": f"{text} {n}", "label": labels[n % 3]} for n, text in enumerate(pd.read_csv(REVIEWS).text)]
+    settings = {"examples": 6, "keep_worse": True, "training": {"learning_rate": 0.01}}
+    result = natadv.harden(rows[:20], replay=rows[20:], target=target, set={"hardening": settings})
+    tuned_on = set(result.tables["training"].text)
+    unused = [row for row in rows[:20] if row["text"] not in tuned_on]
+    assert result.counts["unused_failures"] == len(unused) == 14
+    assert (
+        result.metrics["after.unused_failures_passed"]
+        == natadv.evaluate(unused, target=result.folder).metrics["accuracy"]
+    )
+    assert "hidden until clicked" in (result.folder / "report.html").read_text()
 
 
 def test_a_hardened_model_loads_with_from_pretrained_and_has_learnt(verified, hardened):

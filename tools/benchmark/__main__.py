@@ -19,7 +19,8 @@ from benchmark.attribution import attribution
 from benchmark.failures import failures
 from benchmark.generation import generation
 from benchmark.judges import judges
-from benchmark.prompted import prompted, repair
+from benchmark.prompted import attacks, prompted
+from benchmark.repair import repair_banking77, repair_yelp
 from benchmark.rewriting import cluster, edit_sizes, new_threshold, rewriting
 from benchmark.scaling import classifier_commands, essay_commands
 from benchmark.scoring import scoring
@@ -44,9 +45,11 @@ CASES: dict[str, Callable[[Path], Iterator[Row]]] = {
     },
     **{
         f"prompted-{case}": partial(prompted, case=case, count=count)
-        for case, count in {"yelp": 1500, "banking77": 900, "sms": 400, "snli": 256}.items()
+        for case, count in {"yelp": 1500, "banking77": 1500, "sms": 400, "snli": 384}.items()
     },
-    "repair-yelp": repair,
+    "attacks-yelp": attacks,
+    "repair-yelp": repair_yelp,
+    "repair-banking77": repair_banking77,
     "scoring-ellipse": scoring,
     "essay-commands": essay_commands,
     "classifier-commands": classifier_commands,

@@ -58,7 +58,10 @@ def tf_idf(texts: Sequence[str]) -> list[dict[str, float]]:
 
 @cache
 def _pipeline() -> Any:
-    rows = pd.read_json("target.jsonl", lines=True, dtype=False)
+    return fit_tf_idf(pd.read_json("target.jsonl", lines=True, dtype=False))
+
+
+def fit_tf_idf(rows: pd.DataFrame) -> Any:
     return make_pipeline(TfidfVectorizer(), LogisticRegression()).fit(rows.text, rows.label)
 
 

@@ -1,19 +1,20 @@
-"""The prompted generator on a user's few rows, from a cold cache, and what its failures add to a repair."""
+"""The prompted generator on a user's few rows, from a cold cache, and word attacks on the same target."""
 
 import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 import natadv
 from advcommon.records import Row
+from benchmark import peers
 from benchmark.judges import SENTIMENT, second_half, set_up, shuffled, table
 from benchmark.timing import cold_cache, command
+from natadv.config import Config
 
-YELP_ROWS, SNLI_ROWS, REPAIR_FAILURES, SEEDS = 200, 500, 150, (0, 1, 2)
+YELP_ROWS, SNLI_ROWS, ATTACKED = 200, 500, 100
 
 
 def prompted(data: Path, case: str, count: int) -> Iterator[Row]:
@@ -31,40 +32,45 @@ def prompted(data: Path, case: str, count: int) -> Iterator[Row]:
         "failures": len(failures),
         "labels": labels.to_dict() if len(labels) <= 3 else len(labels),
         "largest_pattern": summary["metrics"]["largest_pattern"],
+        "edited_rows": int(failures.source_id.notna().sum()) if len(failures) and case != "snli" else None,
         "queries": summary["counts"]["queries"],
         "stages": summary["seconds"],
     }
 
 
-def repair(data: Path) -> Iterator[Row]:
-    """Run it with `prompted-yelp`, whose failures it takes. The control is `harden`'s own."""
-    _yelp(data)[YELP_ROWS:].to_json("unused.jsonl", orient="records", lines=True)
-    accuracies = []
-    for seed in SEEDS:
-        options: Any = {
-            "target": SENTIMENT,
-            "seed": seed,
-            "quiet": True,
-            "set": {"hardening.examples": REPAIR_FAILURES},
+def attacks(data: Path) -> Iterator[Row]:
+    """Run it after `prompted-yelp`. Every method has the same judge and checks, and only ours is charged start-up."""
+    ours = json.loads(Path("../prompted-yelp/found/summary.json").read_bytes())
+    rows = yelp_rows(data)
+    labelled, others = rows[:YELP_ROWS].assign(split="train"), rows[YELP_ROWS:].assign(split="test")
+    given: Any = {"target": SENTIMENT, "judge": "zero-shot", "quiet": True}
+
+    def row(peer: str, seconds: float, queries: int, checked: Row) -> Row:
+        found = [ours["counts"]["failures"], checked["counts"]["failures"]]
+        return {
+            "work": "generate, yelp, per failure",
+            "peer": peer,
+            "ours": ours["seconds"]["total"] / found[0],
+            "theirs": (seconds + checked["seconds"]["verify"]) / max(1, found[1]),
+            "queries": [ours["counts"]["queries"] / found[0], queries / max(1, found[1])],
+            "failures": found,
+            "texts": ATTACKED,
         }
-        result = natadv.harden(
-            "../prompted-yelp/found/failures.jsonl",
-            replay="../prompted-yelp/labelled.jsonl",
-            test="unused.jsonl",
-            **options,
-        )
-        sst = table(data / "sst2/dev.tsv", text="sentence", label="label").replace(
-            {"label": {"0": "negative", "1": "positive"}}
-        )
-        change = natadv.evaluate(sst, target=result.folder, baseline=SENTIMENT, quiet=True).metrics["change"]
-        accuracies.append([*(result.metrics[f"{when}.accuracy"] for when in ("before", "control", "after")), change])
-    means = np.mean(np.array(accuracies, float), axis=0).tolist()
-    yield {"work": "harden, yelp", "rows": result.counts["test_rows"], "failures": result.counts["failures"]} | dict(
-        zip(("before", "control", "after", "sst2_change"), means, strict=True)
-    )
+
+    with cold_cache():
+        for method in ("textfooler", "hotflip"):
+            made = natadv.generate(pd.concat([labelled, others]), method=method, count=ATTACKED, out=method, **given)
+            yield row(method, made.summary["seconds"]["attack"], made.counts["queries"], made.summary)
+        said = natadv.evaluate(others[: 2 * ATTACKED], target=SENTIMENT, quiet=True).table
+        right = said[said.label == said.predicted][:ATTACKED]
+        request = {"model": SENTIMENT, "sigmoid": None, "queries": Config().attack.queries, "texts": [*right.text]}
+        answer = peers.ask("deepwordbug", request | {"labels": [int(each == "positive") for each in right.label]})
+        texts = [{"text": text} for text in answer["texts"]]
+        checked = natadv.verify(texts, calibration=labelled, set={"checks.all_texts": True}, out="deepwordbug", **given)
+        yield row("deepwordbug", answer["seconds"], answer["queries"], checked.summary)
 
 
-def _yelp(data: Path) -> pd.DataFrame:
+def yelp_rows(data: Path) -> pd.DataFrame:
     rows = second_half(table(data / "dynasent/yelp_dev.csv", text="sentence", label="gold_label"))
     return rows[rows.label != "neutral"]
 
@@ -72,7 +78,7 @@ def _yelp(data: Path) -> pd.DataFrame:
 def _options(data: Path, case: str) -> dict[str, Any]:
     if case in ("banking77", "sms"):
         return {"target": set_up(data, case)[1]["target"], "data": "labelled.jsonl"}
-    rows, target = _yelp(data)[:YELP_ROWS], SENTIMENT
+    rows, target = yelp_rows(data)[:YELP_ROWS], SENTIMENT
     if case == "snli":
         rows = table(
             data / "snli/snli_1.0_dev.jsonl.gz", premise="sentence1", hypothesis="sentence2", label="gold_label"

@@ -28,7 +28,9 @@ class Prompting(Settings):
     )
     steering: float = Field(1.5, ge=0, description="Weight of words that lead the target to the wrong label")
     plausible: float = Field(0.05, ge=0, le=1, description="Least chance of a token, as a share of the likeliest's")
-    tokens: int = Field(32, ge=1, le=512, description="Most new tokens for a text")
+    tokens: int = Field(64, ge=1, le=512, description="Most new tokens for a text")
+    openings: bool = Field(True, description="Also begin texts with words that call for a hard construction")
+    edits: bool = Field(True, description="Also give new endings to rows that the target nearly gets wrong")
 
 
 class Generator(Settings):
@@ -145,7 +147,7 @@ class Config(Shared):
     harmless_label: str | None = Field(None, description="The label of harmless text; found from the names if empty")
     attribution: Literal["ig", "lime"] | None = Field(None, description="Empty means IG, or LIME for a function")
     method: str = Field("natadv", description="How candidates are made")
-    count: int = Field(150, ge=1, le=1_000_000, description="Candidates to make")
+    count: int = Field(300, ge=1, le=1_000_000, description="Candidates to make")
     relearn_after: int | None = Field(
         None, ge=1, description="Tune the generator on its failures after this many candidates, and as they double"
     )

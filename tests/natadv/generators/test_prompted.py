@@ -11,6 +11,7 @@ from natadv.data.candidates import Candidate
 from natadv.data.examples import Dataset, Example
 from natadv.generators.choice import generator_name
 from natadv.generators.keys import Probed
+from natadv.generators.prompted.confusions import near_misses
 from natadv.generators.prompted.search import Search
 
 
@@ -63,3 +64,44 @@ def test_it_writes_from_unlabelled_rows_and_keeps_a_pairs_premise(tiny_causal, p
     }
     assert len(table) == 20 and worded <= {"soup", "bed", "film", "good", "dull"}
     assert not pairs or table.text.tolist() == [rows[int(source) - 1]["premise"] for source in table.source_id]
+
+
+def test_only_rows_that_the_target_just_gets_right_are_edited_the_nearest_first():
+    rows = [Example(str(n), f"row {n} has six whole words", label) for n, label in enumerate(["a", "a", "b", None])]
+    found = np.array([[0.9, 0.1], [0.6, 0.4], [0.55, 0.45], [0.3, 0.7]])
+    starts = {direction: list(own) for direction, own in near_misses(rows, found, "ab").items()}
+    assert starts == {("a", "b"): ["row 1 has", "row 0 has"], ("b", "a"): ["row 3 has"]}
+
+
+def searching(directions, **options):
+    search = Search(np.random.default_rng(0), directions, None, **options)
+    search.learn([Probed(Example("", "word", label), label, Explanation(["word"], [1], 0), []) for label in "ab"])
+    return search
+
+
+def run_rounds(search, fails):
+    made = []
+    for _ in range(20):
+        for ask in search.next_asks([8] * 4):
+            own = [Candidate("", ask.kind, key, [key], ask.direction[0], confirmed=fails(ask)) for key in ask.keys]
+            search.record(ask, own)
+            made += own
+    return made
+
+
+def test_no_row_gives_more_than_three_failures():
+    search = searching([("a", "b")], near_misses={("a", "b"): {f"start {n}": None for n in range(16)}})
+    failures = Counter(c.text for c in run_rounds(search, lambda ask: ask.kind == "edit") if c.confirmed)
+    assert len(failures) == 16 and max(failures.values()) == 3
+
+
+def test_a_direction_that_never_yields_does_not_take_the_candidates():
+    made = run_rounds(searching([("a", "b"), ("b", "a")]), lambda ask: ask.direction[0] == "a")
+    assert 0.6 < np.mean([c.requested == "a" for c in made]) < 0.75
+
+
+def test_its_own_failures_give_keys_but_are_never_shown_as_examples():
+    search = searching([("a", "b")])
+    run_rounds(search, lambda ask: False)
+    search.learn([Probed(Example("", "its slip", "a"), "b", Explanation(["slip"], [1], 0), [])])
+    assert "slip" in search.keys["b"] and [each.text for each in search.examples(("a", "b"), 5)] == ["word"]

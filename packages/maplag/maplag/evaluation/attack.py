@@ -96,7 +96,7 @@ def targeted(essays: Sequence[Essay], scorer: TrainedScorer, rewriter: Rewriter,
         (essay.text, spans, rewriter.filter.band(essay.scored), left)
         for essay, (spans, left) in zip(essays, plans, strict=True)
     ]
-    found = map_rows("attack/4", _fills, asks, proposer, size=8)
+    found = map_rows("attack/3", _fills, asks, proposer, size=8)
     singles = [
         [Rewrite(essay, [fill], 1) for fill in fills if not rewriter.rejection(fill)][:left]
         for essay, fills, (_, left) in zip(essays, found, plans, strict=True)

@@ -34,8 +34,9 @@ def cells(trials: Sequence[Trial], seed: int) -> Row:
             row[f"{name}_on_{tested}"] = float(np.mean([_qwk(t, each, tested) for t in trials for each in t.raw[name]]))
         row[f"{name}_macro_error"] = float(np.mean([macro_error(human, each) for each in raw]))
         row[f"{name}_rare_error"] = float(abs(raw - human)[:, rare].mean())
-        if moves := [_shift(trial, name) for trial in trials if len(trial.sources)]:
-            row[f"{name}_shift"] = float(np.mean(moves))
+        if moves := [_moves(trial, name) for trial in trials if len(trial.sources)]:
+            row[f"{name}_shift"] = float(np.mean([abs(each).mean() for each in moves]))
+            row[f"{name}_signed_shift"] = float(np.mean([each.mean() for each in moves]))
     row |= {column: float(np.mean([trial.shifts[column] for trial in trials])) for column in trials[0].shifts}
     levels = sorted({level for trial in trials for level in trial.levels})
     measures: dict[str, Callable[[np.ndarray, np.ndarray], float]] = {
@@ -55,9 +56,10 @@ def _qwk(trial: Trial, raw: np.ndarray, tested: str) -> float:
     return qwk(trial.human[truth], nearest_level(raw if tested == "attacked" else raw[truth], trial.levels))
 
 
-def _shift(trial: Trial, name: str) -> float:
+def _moves(trial: Trial, name: str) -> np.ndarray:
+    """Return how far each rewrite's score is from its source's, as a share of the scale."""
     raw = trial.raw[name]
-    return abs(raw[:, len(trial.human) :] - raw[:, trial.sources]).mean() / (trial.levels[-1] - trial.levels[0])
+    return (raw[:, len(trial.human) :] - raw[:, trial.sources]) / (trial.levels[-1] - trial.levels[0])
 
 
 def _paired(

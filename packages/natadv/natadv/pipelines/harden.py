@@ -50,12 +50,14 @@ def harden(
     held_out = unseen_rows(run, held_out[: settings.test_rows], seen, mix.failures, source_keys(given))
     if not mix.failures or not held_out:
         raise InputError(f"{given.source} leaves no rows to tune on, or none to test on. Pass more, or pass --test.")
-    run.counts["test_rows"] = len(held_out)
+    tuned_on = {example.text for example in seen}
+    unused = [example for example in failures if example.text not in tuned_on][: settings.test_rows]
+    run.counts |= {"test_rows": len(held_out), "unused_failures": len(unused)}
     with run.stage("train"):
         tuned = {name: _tuned(run, name, target, each.examples, settings, config.seed) for name, each in mixes.items()}
         shutil.copytree(tuned["after"].ref.name, run.scratch, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".*"))
     with run.stage("test"):
-        report_hardening(run, {"before": target, **tuned}, held_out, mix.failures, harmless, config.seed)
+        report_hardening(run, {"before": target, **tuned}, held_out, mix.failures, unused, harmless, config.seed)
     run.table("training", mix.rows(), suffix="jsonl")
     if run.metrics["gain_high"] < 0 and not settings.keep_worse:
         raise InputError(

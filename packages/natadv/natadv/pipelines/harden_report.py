@@ -22,6 +22,7 @@ MEASURES = {
     "accuracy": "Accuracy",
     "macro_f1": "Macro-F1",
     "failures_passed": "Share of the failures passed",
+    "unused_failures_passed": "Share of the failures not tuned on passed",
     "harmless_mentions_passed": "Share of harmless mentions of groups passed",
 }
 
@@ -41,15 +42,20 @@ def report_hardening(
     models: Mapping[str, Classifier],
     held_out: list[Example],
     failures: list[Example],
+    unused: list[Example],
     harmless: str | None,
     seed: int,
 ) -> None:
-    """`models` has the target `before` and `after`, and perhaps a `control` that was tuned without the failures."""
+    """`models` has the target `before` and `after`, and perhaps a `control` that was tuned without the failures.
+
+    `unused` are failures that no model was tuned on.
+    """
     gold = [str(example.label) for example in held_out]
     predicted = {when: model.predict([example.text for example in held_out]) for when, model in models.items()}
     found = {when: figures(gold, labels) for when, labels in predicted.items()}
     mentions = harmless_mentions(harmless, ["check"], seed) if harmless else []
-    for name, rows in {"failures_passed": failures, "harmless_mentions_passed": mentions}.items():
+    checks = {"failures_passed": failures, "unused_failures_passed": unused, "harmless_mentions_passed": mentions}
+    for name, rows in checks.items():
         for when, model in models.items() if rows else ():
             said = model.predict([row.text for row in rows])
             found[when][name] = float(np.mean([row.label == label for row, label in zip(rows, said, strict=True)]))
@@ -80,6 +86,8 @@ def report_hardening(
             f" With ordinary rows in the failures' place it reaches {found['control']['macro_f1']:.3f} "
             f"({_gain(run, 'gain_over_control', gold, predicted['control'], predicted['after'], seed)})."
         )
+    if unused:
+        finding += f" It passes {found['after']['unused_failures_passed']:.0%} of {len(unused):,} other failures."
     measures = [
         {"Measure": MEASURES.get(name) or f"Accuracy on {name.partition('.')[2]}"}
         | {MODELS[when]: values[name] for when, values in found.items()}

@@ -13,15 +13,18 @@ quit quits quit quit; rise rises rose risen; run runs ran run; see sees saw seen
 show shows showed shown; sit sits sat sat; speak speaks spoke spoken; spend spends spent spent;
 stand stands stood stood; take takes took taken;
 teach teaches taught taught; tell tells told told; think thinks thought thought;
-understand understands understood understood; wake wakes woke woken; wind winds wound wound; build builds built built
+understand understands understood understood; wake wakes woke woken; wind winds wound wound; build builds built built;
+burst bursts burst burst; forget forgets forgot forgotten; hold holds held held; leave leaves left left;
+lend lends lent lent; mean means meant meant; retake retakes retook retaken; say says said said;
+throw throws threw thrown
 """
-DOUBLING = {"begin", "chat", "cut", "drop", "get", "let", "plan", "put", "quit", "run", "set", "sit", "stop", "wrap"}
+DOUBLING = re.compile("begin|chat|cut|drop|forget|get|grab|let|plan|put|quit|run|set|sit|slim|step|stir|stop|wrap")
 _IRREGULAR = {forms.split()[0]: forms.split() for forms in IRREGULAR.split(";")}
 
 
 def verb_forms(verb: str) -> tuple[str, ...]:
     """Return the base, the third person, the past, the past participle and the present participle."""
-    stem = verb + verb[-1] * (verb in DOUBLING)
+    stem = verb + verb[-1] * bool(DOUBLING.fullmatch(verb))
     present = {"be": "being", "die": "dying"}.get(verb) or re.sub(r"(?<=[^e])e$", "", stem) + "ing"
     if verb in _IRREGULAR:
         return (*_IRREGULAR[verb], present)

@@ -10,6 +10,7 @@ from typing import ClassVar, Self
 
 import torch
 
+from advcommon.execution import cache
 from advcommon.models.batching import map_batches, pad
 from advcommon.models.loading import load_model, load_tokenizer
 from advcommon.models.references import ModelRef, find_model
@@ -19,7 +20,7 @@ from advcommon.text import splice
 from maplag.config import Config, Infill
 from maplag.rewriting.changes import words_changed
 from maplag.rewriting.fillers.infill import require_bart
-from maplag.rewriting.fillers.phrasebook import Swap, swaps
+from maplag.rewriting.fillers.phrasebook import Swap, book_text, swaps
 from maplag.rewriting.fillers.protocol import Filler
 from maplag.rewriting.lexicon import Lexicon
 from maplag.rewriting.phrases import Gap
@@ -35,12 +36,14 @@ RESUMED_TOKENS, SWAPS_TRIED = 2, 8
 class PhraseFiller(Filler):
     bart: ModelRef
     settings: Infill
+    edition: str
+    """The book's digest, so that fills from another edition are never taken from the cache."""
 
     uses: ClassVar = ("infill",)
 
     @classmethod
     def from_config(cls, config: Config) -> Self:
-        return cls(find_model(config.infill.model), config.infill)
+        return cls(find_model(config.infill.model), config.infill, cache.digest(book_text()))
 
     def fit(self, essays: Sequence[str], lexicon: Lexicon, runtime: Runtime) -> Self:
         require_bart(self.bart)

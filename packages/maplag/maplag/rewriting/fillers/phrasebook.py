@@ -72,10 +72,14 @@ def swaps(essay: str, sentence: Span) -> list[Swap]:
     return list(found)
 
 
+def book_text() -> str:
+    return (files("maplag") / "samples/phrasebook.txt").read_text("utf-8")
+
+
 @cache
 def _book() -> dict[str, list[tuple[str, tuple[Condition, ...]]]]:
     book = defaultdict(list)
-    for line in (files("maplag") / "samples/phrasebook.txt").read_text("utf-8").splitlines():
+    for line in book_text().splitlines():
         if line and not line.startswith("#"):
             for old, new, conditions in _entries(line):
                 book[old.casefold()].append((new, conditions))

@@ -1,12 +1,13 @@
 """NaturalAdversaries with no training: attribution finds the words that mislead the target, and an instruction model
-writes a text of another label around each. It also starts texts with openings that call for hard constructions.
-Confirmed failures become its examples, and their words its keys.
+writes a text of another label around each. It also starts texts with openings that call for hard constructions, and
+gives new endings to rows that the target nearly gets wrong. The words of confirmed failures become further keys.
 """
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib.resources import files
+from itertools import compress
 from pathlib import Path
 from typing import ClassVar, Self
 
@@ -24,13 +25,14 @@ from natadv.data.overlap import copies
 from natadv.data.splits import short_first
 from natadv.data.task import require_gradients
 from natadv.generators.keys import attribution_method, predictions, probe
+from natadv.generators.prompted.confusions import directions, near_misses
 from natadv.generators.prompted.leanings import ask_leanings
-from natadv.generators.prompted.search import Ask, Direction, Search
+from natadv.generators.prompted.search import Ask, Search
 from natadv.generators.prompted.writers import Prompt, ask_chat_model, sample_lines
 from natadv.generators.protocol import Job
 
 TEXTS_PER_ROUND, TEXTS_PER_PROMPT = 64, 16
-MOST_DIRECTIONS, SHORT_ROW = 80, 30
+SHORT_ROW = 30
 RIVAL_EXAMPLES = 2
 COPY = 0.6
 """The overlap of words and word pairs from which a text merely echoes a row that the prompts may have shown."""
@@ -64,20 +66,9 @@ class PromptedGenerator:
         rows = short_first([*job.parts.train, *job.parts.dev, *job.parts.test, *job.unlabelled], SHORT_ROW)
         if any(row.split == "test" for row in rows):  # a marked test split stays unseen, to test a repair on
             rows = [row for row in rows if row.split != "test"] or rows
+        rows = rows[: 10 * self.settings.rows]
         with job.run.stage("probe"):
-            rows = self._telling_rows(rows[: 10 * self.settings.rows], job)
-            # Only a local model's choice of words can be steered, and one request a word is too dear for a chat target.
-            steered = self.settings.steering and not (self.model.is_chat or job.target.ref.is_chat)
-            leanings = ask_leanings([row.text for row in rows if steered and isinstance(row.text, str)], job.target)
-            job.run.counts["queries"] += len(leanings.words)
-            search = Search(
-                np.random.default_rng(job.seed),
-                _directions(rows, job),
-                leanings,
-                _constructions(rows[0].text),
-                job.count,
-            )
-            self._learn(search, rows, job)
+            search = self._begin(rows, job)
         made: list[Candidate] = []
         while (left := job.count - len(made)) > 0:
             each = TEXTS_PER_PROMPT // (2 if len(search.directions) > TEXTS_PER_PROMPT else 1)
@@ -96,10 +87,29 @@ class PromptedGenerator:
             made += new
         return made
 
+    def _begin(self, rows: list[Example], job: Job) -> Search:
+        """Return a search that knows what the target does on the user's rows."""
+        labels, found = job.target.labels, job.target.exact.cached_probabilities([row.text for row in rows])
+        answered = [*compress(rows, found.any(1))], found[found.any(1)]
+        telling = self._telling_rows(rows, job)
+        # Only a local model's choice of words can be steered, and one request a word is too dear for a chat target.
+        steered = self.settings.steering and not (self.model.is_chat or job.target.ref.is_chat)
+        leanings = ask_leanings([row.text for row in telling if steered and isinstance(row.text, str)], job.target)
+        job.run.counts["queries"] += len(rows) + len(leanings.words)
+        search = Search(
+            np.random.default_rng(job.seed),
+            directions(*answered, labels),
+            leanings,
+            _constructions(rows[0].text) * self.settings.openings,
+            job.count,
+            near_misses(*answered, labels) if self.settings.edits else {},
+        )
+        self._learn(search, telling, job)
+        return search
+
     def _telling_rows(self, rows: list[Example], job: Job) -> list[Example]:
         """Return the rows to attribute: the labels in turn, and within each the target's mistakes first."""
         known, turns = predictions(rows, len(rows), job.target, mistakes=True)[0], Counter[str]()
-        job.run.counts["queries"] += len(rows)
         ranked = list[tuple[int, int, Example]]()
         for row, said in sorted(known, key=lambda pair: pair[0].label in (None, pair[1])):
             group = f"{row.label or said} {row.label in (None, said)}"
@@ -119,16 +129,19 @@ class PromptedGenerator:
         prompts, blanks = list[Prompt](), list[Candidate]()
         for ask in asks:
             seeds = [rows[index] for index in search.random.integers(len(rows), size=len(ask.keys))]
+            if ask.kind == "edit":
+                seeds = [search.near_misses[ask.direction][key] for key in ask.keys]
             prompts.append(self._prompt(search, ask, [seed.text for seed in seeds]))
-            blanks += [  # only a pair takes anything from its seed
-                Candidate("", None if isinstance(seed.text, str) else seed.id, seed.text, [key], ask.direction[0])
+            sourced = ask.kind == "edit" or not isinstance(seeds[0].text, str)  # others take nothing from their seeds
+            blanks += [
+                Candidate("", seed.id if sourced else None, seed.text, [key], ask.direction[0])
                 for seed, key in zip(seeds, ask.keys, strict=True)
             ]
         if self.model.is_chat:
             lines = ask_chat_model(prompts, self.model, self.chat, self.settings, job.seed + done)
         else:
             context = (self.model, job.fast_runtime, self.settings, job.seed)
-            lines = run_shards("prompted/3", sample_lines, [prompts], *context)[0]
+            lines = run_shards("prompted/4", sample_lines, [prompts], *context)[0]
         return [
             replace(
                 blank,
@@ -141,7 +154,7 @@ class PromptedGenerator:
 
     def _prompt(self, search: Search, ask: Ask, seeds: Sequence[Text]) -> Prompt:
         """Return a prompt whose examples show the label wanted, after two of the label to stay away from."""
-        (wanted, rival), opens, count = ask.direction, ask.kind == "opening", self.settings.examples
+        (wanted, rival), opens, count = ask.direction, ask.kind != "word", self.settings.examples
 
         def cue(text: Text, key: str, label: str) -> str:
             name = self.descriptions.get(label) or label.replace("_", " ").casefold()
@@ -150,7 +163,9 @@ class PromptedGenerator:
 
         own = (opens and search.plain_examples(wanted, count)) or search.examples(ask.direction, count)
         shown = [(rival, each) for each in search.plain_examples(rival, RIVAL_EXAMPLES)] + [
-            (wanted, each) for each in own
+            (wanted, each)
+            for each in own
+            if ask.kind != "edit" or each.text not in seeds  # or it would be copied
         ]
         examples = "".join(f"{cue(e.text, e.key, label)} {_one_line(written(e.text))}\n\n" for label, e in shown)
         cues, rivals = (
@@ -172,20 +187,6 @@ def _constructions(text: Text) -> list[str]:
 
 def _one_line(text: str) -> str:
     return " ".join(text.split()[: 3 * SHORT_ROW])
-
-
-def _directions(rows: Sequence[Example], job: Job) -> list[Direction]:
-    """Return the pairs of labels that the target comes nearest to confusing, and each label's nearest among them."""
-    labels, found = job.target.labels, job.target.exact.cached_probabilities([row.text for row in rows])
-    confusion = np.zeros((len(labels), len(labels)))
-    for row, probabilities in zip(rows, found, strict=True):
-        confusion[labels.index(row.label) if row.label else probabilities.argmax()] += (
-            probabilities / probabilities.max()
-        )
-    np.fill_diagonal(confusion, -1)
-    rank = (-confusion).argsort(1).argsort(1)
-    pairs = sorted(np.argwhere(confusion >= 0).tolist(), key=lambda pair: (rank[*pair], -confusion[*pair]))
-    return [(labels[truth], labels[mistake]) for truth, mistake in pairs[:MOST_DIRECTIONS]]
 
 
 def _screened(candidates: list[Candidate], rows: Sequence[Example], job: Job) -> list[Candidate]:

@@ -1,28 +1,25 @@
 """What to ask for next. Candidates go to the label pairs and keys that yield, until one of them has had its share."""
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import cycle, islice
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from wordfreq import zipf_frequency
 
 from advcommon.records import Text
-from advcommon.text import NEGATION
+from advcommon.text import folded_words
 from natadv.data.candidates import Candidate
-from natadv.data.examples import written
+from natadv.data.examples import Example, written
 from natadv.generators.keys import Probed
-from natadv.generators.prompted.leanings import Leanings
+from natadv.generators.prompted.leanings import Leanings, telling
 
 Direction = tuple[str, str]
 """The label to write, and the label that the target should take it for."""
-Kind = Literal["word", "opening"]
-"""A key is a word to use anywhere, or the words to begin with."""
-KINDS: tuple[Kind, ...] = ("word", "opening")
+Kind = Literal["word", "opening", "edit"]
+"""A key is a word to use anywhere, the words to begin with, or the start of a row that is to get a new ending."""
 
 PRIOR_TRIES = 8
 """An untried direction or kind of key counts as one failure in this many candidates."""
@@ -30,11 +27,14 @@ KEY_PRIOR = 2
 """An untried key counts as this many candidates at that yield."""
 KEY_SHARE, DIRECTION_SHARE, FEW = 0.08, 0.65, 4
 """The most of all failures that one key or direction may hold, once it has a few."""
-KEY_ALLOWANCE = 0.013
+KEY_ALLOWANCE = 0.018
 """Failures that a key may have in any case, per candidate of the run. Or the early finds would soon all be spent."""
 KEYS_PER_LABEL, OPENINGS_PER_LABEL, OPENING_WORDS = 40, 12, 2
-OPENINGS_FIRST = 3
-"""Rounds of the constructions, of which few yield, before words compete with them."""
+SUBJECTS = frozenset(["i", "you", "he", "she", "it", "we", "they", "the", "my", "this", "there"])
+"""Words that say too little to make a family of openings alone."""
+MOST_EXPLORED = 160
+"""Few constructions yield, so each is first tried once a direction, unless that takes more candidates than this."""
+FAILURES_PER_ROW = 3
 FAMILIAR_ZIPF, FAMILIAR_ROWS = 4, 3
 """A small model writes nonsense around a word unless it is this common in English, or in the user's rows."""
 
@@ -66,6 +66,7 @@ class Search:
     leanings: Leanings
     constructions: Sequence[str] = ()
     candidates: int = 0
+    near_misses: Mapping[Direction, Mapping[str, Example]] = field(default_factory=dict)
     keys: dict[str, dict[str, float]] = field(default_factory=lambda: defaultdict(lambda: defaultdict(float)))
     openings: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     winners: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
@@ -75,11 +76,14 @@ class Search:
     failures: Counter[object] = field(default_factory=Counter)
 
     def learn(self, probed: Sequence[Probed]) -> None:
-        """Pool the rows' attributions into keys, and keep the rows as examples. An unlabelled row counts as right."""
+        """Pool the rows' attributions into keys. An unlabelled row counts as right.
+
+        Only the user's own rows serve as examples: shown its own texts, a small model repeats and spreads their slips.
+        """
         for row in probed:
             label, found = row.example.label or row.predicted, row.explanation
             weighted = sorted(
-                (w, word.casefold()) for word, w in zip(found.words, found.weights, strict=True) if _telling(word)
+                (w, word.casefold()) for word, w in zip(found.words, found.weights, strict=True) if telling(word)
             )
             self.uses.update({word for _, word in weighted} if not self.tries else ())
             if not weighted:
@@ -88,7 +92,8 @@ class Search:
             for weight, word in weighted[-2:]:
                 self.keys[row.predicted][word] += max(0, weight) / scale * (2 if wrong else 1)
             self.openings[row.predicted][" ".join(written(row.example.text).split()[:OPENING_WORDS])] += 1
-            self.shown[label].append(Shown(row.example.text, weighted[-wrong][1], row.predicted if wrong else None))
+            if not self.tries:
+                self.shown[label].append(Shown(row.example.text, weighted[-wrong][1], row.predicted if wrong else None))
 
     def record(self, ask: Ask, candidates: Sequence[Candidate]) -> None:
         for key, candidate in zip(ask.keys, candidates, strict=True):
@@ -106,9 +111,10 @@ class Search:
         asks, share = list[Ask](), min(DIRECTION_SHARE, 2 / max(1, len(usable)))
         for size in sizes if usable else ():
             direction = usable[self._draw(usable, share)]
-            kind = self._kind(sum(len(ask.keys) for ask in asks))
-            taken = {key for ask in asks if ask.direction == direction for key in ask.keys}
-            asks.append(Ask(direction, kind, self._keys(direction[1], kind, size, taken)))
+            taken = Counter(key for ask in asks if ask.direction == direction for key in ask.keys)
+            edits = self._edits(direction, taken)[:size]
+            kind = self._kind(len(edits) == size, sum(len(ask.keys) for ask in asks))
+            asks.append(Ask(direction, kind, edits if kind == "edit" else self._keys(direction[1], kind, size, taken)))
         return asks
 
     def examples(self, direction: Direction, count: int) -> list[Shown]:
@@ -123,18 +129,29 @@ class Search:
         return [plain[index] for index in self.random.permutation(len(plain))[:count]]
 
     def _draw(self, arms: Sequence[object], share: float) -> int:
-        """Return the best arm in one Thompson draw, among those that have not had their share."""
+        """Return the best arm in one Thompson draw, among those short of their share of failures or of candidates."""
         wins, tries = (np.array([counts[arm] for arm in arms]) for counts in (self.failures, self.tries))
-        spent = wins >= max(FEW, share * self.failures[None])
+        spent = (wins >= max(FEW, share * self.failures[None])) & (tries >= share * self.tries[None])
         return int(np.argmax(self.random.beta(1 + wins, PRIOR_TRIES + tries - wins) - spent))
 
-    def _kind(self, asked: int) -> Kind:
-        if not self.constructions:
-            return "word"
-        exploring = self.tries[None] + asked < OPENINGS_FIRST * len(self.constructions)
-        return "opening" if exploring else KINDS[self._draw(KINDS, 2)]
+    def _kind(self, editable: bool, asked: int) -> Kind:
+        kinds: dict[Kind, bool] = {"word": True, "opening": bool(self.constructions), "edit": editable}
+        usable = [kind for kind, possible in kinds.items() if possible]
+        first = len(self.directions) * len(self.constructions)
+        return "opening" if self.tries[None] + asked < first <= MOST_EXPLORED else usable[self._draw(usable, 2)]
 
-    def _keys(self, rival: str, kind: Kind, count: int, taken: set[str]) -> list[str]:
+    def _edits(self, direction: Direction, taken: Counter[str]) -> list[str]:
+        """Return the starts of near misses by their likely yield, each as often as its row may still fail."""
+        arms = [(direction[1], start) for start in self.near_misses.get(direction, ())]
+        arms.sort(key=lambda arm: -_likely(self.failures[arm], self.tries[arm] + taken[arm[1]]))
+        return [
+            arm[1]
+            for turn in range(FAILURES_PER_ROW)
+            for arm in arms
+            if self.failures[arm] + taken[arm[1]] + turn < FAILURES_PER_ROW
+        ]
+
+    def _keys(self, rival: str, kind: Kind, count: int, taken: Counter[str]) -> list[str]:
         """Return keys by their likely yield. Among so many, Thompson draws would do little but explore."""
         if kind == "word":
             ranked = sorted(self.keys[rival], key=lambda word: -self.keys[rival][word])
@@ -145,7 +162,7 @@ class Search:
             pool = list(dict.fromkeys([*self.constructions, *usual, *sorted(self.winners[rival])]))
         wins, tries = (np.array([counts[rival, key] for key in pool]) for counts in (self.failures, self.tries))
         wins = wins + 0.5 * np.array([key in self.winners[rival] for key in pool])
-        likely = (wins + KEY_PRIOR / PRIOR_TRIES) / (tries + KEY_PRIOR) * self.random.uniform(0.6, 1, len(pool))
+        likely = _likely(wins, tries) * self.random.uniform(0.6, 1, len(pool))
         likely *= [0.25 if key in taken and not hits else 1 for key, hits in zip(pool, wins, strict=True)]
         most = max(FEW, KEY_ALLOWANCE * self.candidates, KEY_SHARE * self.failures[None])
         spent = np.array([self.failures[_family(key)] for key in pool]) >= most
@@ -153,12 +170,11 @@ class Search:
         return list(islice(cycle(best), count))
 
 
+def _likely(wins: Any, tries: Any) -> Any:
+    return (wins + KEY_PRIOR / PRIOR_TRIES) / (tries + KEY_PRIOR)
+
+
 def _family(key: str) -> frozenset[str]:
     """Return what an opening shares with its longer forms, so that together they get one key's share."""
-    return frozenset(key.split()[:OPENING_WORDS])
-
-
-def _telling(word: str) -> bool:
-    """Whether a word could mislead: a negation, or any word but a number or a stop word such as `what's`."""
-    stem = re.split("['’]", word.casefold())[0]
-    return bool(NEGATION.match(word)) or (len(stem) > 1 and not stem.isdigit() and stem not in ENGLISH_STOP_WORDS)
+    words = folded_words(key)
+    return frozenset(words[: OPENING_WORDS if SUBJECTS.intersection(words[:1]) else 1])

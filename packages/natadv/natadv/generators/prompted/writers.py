@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import count
 
 import torch
 
@@ -19,6 +20,8 @@ from natadv.generators.tuned.decoding import Decoded
 KEY_BONUS = 2.0
 """Nats added to a key's first token until it is used. Without it, a small model often leaves the key out."""
 TOP_TOKENS = 40
+REPEAT_COST, END_PULL, SHORT_TEXT = 1.0, 0.25, 8
+"""Nats against a token that the text has used, and towards a stop for each token beyond a short text's."""
 
 
 @dataclass(frozen=True)
@@ -54,12 +57,12 @@ def ask_chat_model(
     options = {"temperature": settings.temperature, "max_tokens": max(2 * settings.tokens, chat.answer_tokens)}
     requests = [{"messages": each, "seed": seed + number} | options for number, each in enumerate(messages)]
     replies = ChatModel(ref.name, chat).complete(requests)
-    return [Decoded(_last_field(reply.text), not reply.cut_off or "\n" in reply.text.strip()) for reply in replies]
+    return [Decoded(_last_field(reply.answer), not reply.cut_off or "\n" in reply.answer.strip()) for reply in replies]
 
 
 def _last_field(reply: str) -> str:
     """Return the text in a reply, which may repeat the entry's other fields or put it in quotes."""
-    lines = [line.strip() for line in reply.rpartition("</think>")[2].strip().splitlines()] or [""]
+    lines = [line.strip() for line in reply.strip().splitlines()] or [""]
     labelled = [line.partition(":")[2] for line in lines if line.startswith(("Text:", "Hypothesis:"))]
     return (labelled or lines)[0].strip().strip('"“”')
 
@@ -84,11 +87,16 @@ def sample_lines(
     texts = Continuations(model, [chat_opening(prompt.instruction, prompt.examples, ref) for prompt in prompts], cues)
     first_tokens, ends = torch.tensor(wanted), line_ends(ref)
     bonuses = torch.tensor([0 if start else KEY_BONUS for start in outputs], dtype=torch.float)
-    pulls = torch.cat([_token_pulls(prompt.pulls, ref).expand(len(prompt.keys), -1) for prompt in prompts])
+    pulls = settings.steering * torch.cat(
+        [_token_pulls(prompt.pulls, ref).expand(len(prompt.keys), -1) for prompt in prompts]
+    )
+    stops = ends.index_fill(0, torch.tensor(tokenizer(".", add_special_tokens=False).input_ids), True)
+    ending = (END_PULL * max(0, step - SHORT_TEXT) * stops for step in count())
 
     def choose(active: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
         logits[torch.arange(len(active)), :, first_tokens[active]] += bonuses[active, None]
-        chosen = _choose(logits[:, 0], logits[:, -1], pulls[active], settings, random)
+        chosen = _choose(logits[:, 0], logits[:, -1], pulls[active] + next(ending), settings, random)
+        pulls[active, chosen] = -REPEAT_COST
         bonuses[active] *= chosen != first_tokens[active]
         return chosen
 
@@ -105,7 +113,7 @@ def _choose(
     """Return a plausible token per row, favouring any that suits the label wanted yet misleads the target."""
     top = logits.topk(TOP_TOKENS)
     scores = top.values / settings.temperature + settings.guidance * (top.values - rivals.gather(1, top.indices))
-    scores += settings.steering * pulls.gather(1, top.indices)
+    scores += pulls.gather(1, top.indices)
     scores[(top.values - top.values[:, :1]).exp() < settings.plausible] = -torch.inf
     return top.indices.gather(1, torch.multinomial(scores.softmax(1), 1, generator=random))[:, 0]
 
