@@ -209,6 +209,7 @@ def test_study_gives_every_cell_as_nested_runs(studied):
         f"{trained}_on_{tested}" for trained in ("clean", "augmented", "copies") for tested in ("clean", "attacked")
     ]
     assert cells[[*wanted, "length_only", "qwk_over_copies_low"]].notna().all().all()
+    assert (cells.clean_signed_shift.abs() <= cells.clean_shift).all() and cells.clean_signed_shift.all()
     assert (
         len(
             mlflow.search_runs(

@@ -101,7 +101,8 @@ def verify(
     from natadv.pipelines import verify
     from natadv.verification.verifier import VerifyingPlan
 
-    generated = any(c.source_id or c.keys for c in read_candidates(candidates))
+    found = read_candidates(candidates)
+    generated = any(c.source_id or c.keys for c in found)
     plan = VerifyingPlan.from_config(labelled or candidates.without_labels(), target, config, generated)
     tables, notes = (
         [t for dataset in datasets for t in dataset.tables],
@@ -109,7 +110,7 @@ def verify(
     )
     models, uses = {"target": target} | models_of(plan), _uses(config, "calibration", *plan.uses)
     with runs.start("natadv verify", config, uses, tables, models, notes) as run:
-        verify.verify(run, candidates, labelled, target, plan, config)
+        verify.verify(run, candidates, found, labelled, target, plan, config)
     return run.result
 
 

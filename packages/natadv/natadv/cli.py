@@ -43,8 +43,8 @@ def explain(**options: Any) -> None:
     natadv.explain(**options)
 
 
-@main.command(epilog=example("natadv generate --count 150 --data reviews.csv --target ./my-model"))
-@click.option("--count", type=int, help="Candidates to make. [150]")
+@main.command(epilog=example("natadv generate --count 600 --data reviews.csv --target ./my-model"))
+@click.option("--count", type=int, help="Candidates to make. [300]")
 @click.option(
     "--method", metavar="|".join(["natadv", *GENERATORS]), help="natadv is whichever --generator picks. [natadv]"
 )

@@ -1,4 +1,5 @@
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from natadv.data.examples import Dataset, Example
 from natadv.generators.choice import generator_name
 from natadv.generators.keys import Probed
 from natadv.generators.prompted.confusions import near_misses
-from natadv.generators.prompted.search import Search
+from natadv.generators.prompted.search import Ask, Search
 
 
 def test_candidates_go_to_keys_that_yield_and_no_key_takes_over():
@@ -105,3 +106,11 @@ def test_its_own_failures_give_keys_but_are_never_shown_as_examples():
     run_rounds(search, lambda ask: False)
     search.learn([Probed(Example("", "its slip", "a"), "b", Explanation(["slip"], [1], 0), [])])
     assert "slip" in search.keys["b"] and [each.text for each in search.examples(("a", "b"), 5)] == ["word"]
+
+
+def test_openings_around_one_word_share_one_keys_allowance():
+    nevers = ["Never", "I'll never", "They never", "We never", "I never"]
+    search = searching([("a", "b")], constructions=[*nevers, *(f"Other{n}" for n in range(40))])
+    made = run_rounds(search, lambda ask: False)
+    search.record(Ask(("a", "b"), "word", nevers), [replace(made[0], confirmed=True)] * 5)
+    assert not set(nevers) & {c.text for c in run_rounds(search, lambda ask: False)}

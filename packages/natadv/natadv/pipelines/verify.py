@@ -9,7 +9,7 @@ from advcommon.models.labels import fold_label
 from advcommon.models.references import ModelRef
 from advcommon.runs import Run
 from natadv.config import Config
-from natadv.data.candidates import read_candidates
+from natadv.data.candidates import Candidate
 from natadv.data.examples import Dataset
 from natadv.data.splits import Parts, partition
 from natadv.data.task import note_truncation, open_target
@@ -21,8 +21,15 @@ LASTING = ("cut off", "unchanged", "people disagree", "people find it unnatural"
 
 
 def verify(
-    run: Run, given: Dataset, calibration: Dataset | None, ref: ModelRef, plan: VerifyingPlan, config: Config
+    run: Run,
+    given: Dataset,
+    found: list[Candidate],
+    calibration: Dataset | None,
+    ref: ModelRef,
+    plan: VerifyingPlan,
+    config: Config,
 ) -> None:
+    """`found` has the rows of `given` as candidates."""
     # A candidate's own label is only what its author meant, so it must not shape the target's labels.
     rows = calibration or given.without_labels()
     target, examples = open_target(run, ref, rows, config)
@@ -31,7 +38,7 @@ def verify(
     names = {fold_label(label): label for label in target.labels}
     names |= {fold_label(str(old.label)): str(new.label) for old, new in zip(rows.labelled, examples, strict=True)}
     candidates = []
-    for candidate in read_candidates(given):
+    for candidate in found:
         if candidate.human and fold_label(candidate.human) not in names:
             raise InputError(
                 f"{given.source}, id {candidate.id}: unknown label. {suggest(candidate.human, target.labels)}"

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, takewhile
 from typing import Self
 
 import numpy as np
@@ -17,7 +16,8 @@ from advcommon.parts import models_of
 from natadv.config import Config, Judging
 from natadv.data.datasets import NLI
 from natadv.data.examples import Dataset, Example, word_count
-from natadv.data.splits import Parts, short_first, shuffled
+from natadv.data.splits import Parts
+from natadv.verification.budget import ENCODER_RATE, FEWEST_ROWS, PRETRAINED_RATE, TUNING_RATE, budget_seconds, rows_for
 from natadv.verification.calibration import Checked, Trust
 from natadv.verification.judges import JUDGES
 from natadv.verification.judges.named import NamedJudge
@@ -25,13 +25,7 @@ from natadv.verification.judges.protocol import Judge
 from natadv.verification.judges.zero_shot import EntailmentShares
 from natadv.verification.panel import Panel, Rows
 
-ENCODER_RATE, PRETRAINED_RATE, TUNING_RATE, GPU_FACTOR = 400, 250, 450, 30
-"""Words per second of the budget, on two CPU cores. The first two leave about half of it for the target and the rest.
-
-The budget is spent in words, not by the clock, so that the same run always chooses the same rows.
-"""
-ROWS_PER_MINUTE, LEAST_MINUTES, MOST_MINUTES = 1500, 2, 5
-FEWEST_ROWS, FEWEST_DEV_ROWS, FEWEST_TO_TUNE, SHORT_ROW = 20, 100, 2000, 40
+FEWEST_TO_TUNE = 2000
 MOST_ZERO_SHOT_LABELS, TRIAL_QUESTIONS, UNBEATABLE, RUNNER_UP = 10, 300, 0.97, 0.05
 
 
@@ -127,11 +121,10 @@ class Panels:
     ) -> list[tuple[Panel, Rows]]:
         """Return the panels that suit these labels and fit the budget, the cheapest first, each with its rows."""
         labelled = parts.dev + parts.train
-        minutes = self.settings.minutes or np.clip(len(labelled) / ROWS_PER_MINUTE, LEAST_MINUTES, MOST_MINUTES)
-        seconds = 60 * float(minutes) * (1 if runtime.device == "cpu" else GPU_FACTOR)
+        seconds = budget_seconds(len(labelled), self.settings, runtime)
 
         def option(panel: Panel, rate: float = np.inf) -> tuple[Panel, Rows]:
-            return panel, self._rows(panel, parts, taught, rate * seconds)
+            return panel, rows_for(panel, parts, taught, rate * seconds, self.settings.rows, self.seed)
 
         if self.named:
             return [option(self.named)]
@@ -162,21 +155,6 @@ class Panels:
             )
         return options
 
-    def _rows(self, panel: Panel, parts: Parts, taught: list[Example], words: float) -> Rows:
-        """Return the rows that fit and measure a panel, within this many words. A marked dev split alone measures."""
-        held_out = sum(row.split == "dev" for row in parts.dev) >= FEWEST_DEV_ROWS
-        measuring = (parts.dev if held_out or panel.folds == 1 else parts.dev + parts.train)[: self.settings.rows]
-        if not panel.folds:
-            return Rows(parts.train or parts.dev, _within(measuring, words), held_out)
-        training = parts.train
-        if panel.folds > 1:
-            measuring = _within(measuring, words / 2 if held_out else words)
-            measured = set(map(id, measuring))
-            others = short_first([row for row in parts.dev + parts.train if id(row) not in measured], SHORT_ROW)
-            training = _within(measuring + others, words)
-        rows = shuffled([*training, *taught[: len(training) // 10]], self.seed)
-        return Rows([Example("", row.text, row.label) for row in rows], measuring, held_out)
-
 
 def _judge(name: str, dataset: Dataset, config: Config) -> Judge:
     if name in JUDGES:
@@ -185,12 +163,6 @@ def _judge(name: str, dataset: Dataset, config: Config) -> Judge:
     if not dataset.pairs and inference_model(ref, Runtime()):
         return EntailmentShares((ref,), config.judging)
     return NamedJudge(ref, config.judging, config.chat)
-
-
-def _within(rows: list[Example], words: float) -> list[Example]:
-    """Return the first rows that hold no more than this many words, or at least enough to fit on."""
-    totals = accumulate(word_count(row.text) for row in rows)
-    return rows[: max(FEWEST_ROWS, sum(1 for _ in takewhile(lambda total: total <= words, totals)))]
 
 
 def _zero_shot_accuracy(panel: Panel, rows: list[Example], labels: tuple[str, ...]) -> float:

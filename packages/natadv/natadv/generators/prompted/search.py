@@ -1,5 +1,6 @@
 """What to ask for next. Candidates go to the label pairs and keys that yield, until one of them has had its share."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -30,8 +31,7 @@ KEY_SHARE, DIRECTION_SHARE, FEW = 0.08, 0.65, 4
 KEY_ALLOWANCE = 0.018
 """Failures that a key may have in any case, per candidate of the run. Or the early finds would soon all be spent."""
 KEYS_PER_LABEL, OPENINGS_PER_LABEL, OPENING_WORDS = 40, 12, 2
-SUBJECTS = frozenset(["i", "you", "he", "she", "it", "we", "they", "the", "my", "this", "there"])
-"""Words that say too little to make a family of openings alone."""
+SUBJECT = re.compile(r"(i|you|he|she|it|we|they|the|my|this|there)('\w+)?")
 MOST_EXPLORED = 160
 """Few constructions yield, so each is first tried once a direction, unless that takes more candidates than this."""
 FAILURES_PER_ROW = 3
@@ -174,7 +174,6 @@ def _likely(wins: Any, tries: Any) -> Any:
     return (wins + KEY_PRIOR / PRIOR_TRIES) / (tries + KEY_PRIOR)
 
 
-def _family(key: str) -> frozenset[str]:
-    """Return what an opening shares with its longer forms, so that together they get one key's share."""
-    words = folded_words(key)
-    return frozenset(words[: OPENING_WORDS if SUBJECTS.intersection(words[:1]) else 1])
+def _family(key: str) -> tuple[str]:
+    """Return a key's first word after any subject, so that `Never again` and `I'll never` get one key's share."""
+    return (next((word for word in folded_words(key) if not SUBJECT.fullmatch(word)), key),)
