@@ -47,7 +47,8 @@ CASES: dict[str, Callable[[Path], Iterator[Row]]] = {
         f"prompted-{case}": partial(prompted, case=case, count=count)
         for case, count in {"yelp": 1500, "banking77": 1500, "sms": 400, "snli": 384}.items()
     },
-    "attacks-yelp": attacks,
+    "attacks-yelp": partial(attacks, methods=("textfooler", "hotflip", "deepwordbug"), count=100),
+    "hotflip-yelp": partial(attacks, methods=("hotflip",), count=500),
     "repair-yelp": repair_yelp,
     "repair-banking77": repair_banking77,
     "scoring-ellipse": scoring,

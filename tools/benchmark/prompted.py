@@ -1,7 +1,7 @@
 """The prompted generator on a user's few rows, from a cold cache, and word attacks on the same target."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from benchmark.judges import SENTIMENT, second_half, set_up, shuffled, table
 from benchmark.timing import cold_cache, command
 from natadv.config import Config
 
-YELP_ROWS, SNLI_ROWS, ATTACKED = 200, 500, 100
+YELP_ROWS, SNLI_ROWS = 200, 500
 
 
 def prompted(data: Path, case: str, count: int) -> Iterator[Row]:
@@ -38,7 +38,7 @@ def prompted(data: Path, case: str, count: int) -> Iterator[Row]:
     }
 
 
-def attacks(data: Path) -> Iterator[Row]:
+def attacks(data: Path, methods: Sequence[str], count: int) -> Iterator[Row]:
     """Run it after `prompted-yelp`. Every method has the same judge and checks, and only ours is charged start-up."""
     ours = json.loads(Path("../prompted-yelp/found/summary.json").read_bytes())
     rows = yelp_rows(data)
@@ -54,15 +54,17 @@ def attacks(data: Path) -> Iterator[Row]:
             "theirs": (seconds + checked["seconds"]["verify"]) / max(1, found[1]),
             "queries": [ours["counts"]["queries"] / found[0], queries / max(1, found[1])],
             "failures": found,
-            "texts": ATTACKED,
+            "texts": count,
         }
 
     with cold_cache():
-        for method in ("textfooler", "hotflip"):
-            made = natadv.generate(pd.concat([labelled, others]), method=method, count=ATTACKED, out=method, **given)
+        for method in [each for each in methods if each != "deepwordbug"]:
+            made = natadv.generate(pd.concat([labelled, others]), method=method, count=count, out=method, **given)
             yield row(method, made.summary["seconds"]["attack"], made.counts["queries"], made.summary)
-        said = natadv.evaluate(others[: 2 * ATTACKED], target=SENTIMENT, quiet=True).table
-        right = said[said.label == said.predicted][:ATTACKED]
+        if "deepwordbug" not in methods:
+            return
+        said = natadv.evaluate(others[: 2 * count], target=SENTIMENT, quiet=True).table
+        right = said[said.label == said.predicted][:count]
         request = {"model": SENTIMENT, "sigmoid": None, "queries": Config().attack.queries, "texts": [*right.text]}
         answer = peers.ask("deepwordbug", request | {"labels": [int(each == "positive") for each in right.label]})
         texts = [{"text": text} for text in answer["texts"]]
