@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib.resources import files
-from itertools import compress
 from pathlib import Path
 from typing import ClassVar, Self
 
@@ -90,7 +89,8 @@ class PromptedGenerator:
     def _begin(self, rows: list[Example], job: Job) -> Search:
         """Return a search that knows what the target does on the user's rows."""
         labels, found = job.target.labels, job.target.exact.cached_probabilities([row.text for row in rows])
-        answered = [*compress(rows, found.any(1))], found[found.any(1)]
+        kept = np.flatnonzero(found.any(1))  # a chat target may give no label
+        answered = [rows[index] for index in kept], found[kept]
         telling = self._telling_rows(rows, job)
         # Only a local model's choice of words can be steered, and one request a word is too dear for a chat target.
         steered = self.settings.steering and not (self.model.is_chat or job.target.ref.is_chat)
