@@ -7,7 +7,7 @@ Nor, by default, is a phrase taken from inside a quotation, which a rewrite woul
 import re
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import zip_longest
 
@@ -69,8 +69,10 @@ def find_gaps(
     """
     tf_idf = {word: count * lexicon.idf(word) for word, count in Counter(folded_words(essay)).items()}
     quotations = [match.span() for match in QUOTATION.finditer(essay)] if settings.keep_quotations else []
-    reach_in = cache(lambda sentence, start, end: reach(Gap(essay, sentence, start, end, "")))
-    reaches = dict[Gap, int | None]()
+    reach_of_window = cache(reach)
+
+    def reach_of(gap: Gap) -> int | None:
+        return reach_of_window(replace(gap, keyword=""))  # several keywords share a window
 
     def in_sentence(sentence: Span) -> list[Gap]:
         spans = [(sentence[0] + start, sentence[0] + end) for start, end in word_spans(essay[slice(*sentence)])]
@@ -82,19 +84,19 @@ def find_gaps(
             gap = Gap(essay, sentence, spans[first][0], spans[last - 1][1], essay[slice(*spans[index])])
             if not (words[index][0].isalpha() and is_keyword(words[index])):
                 continue
-            if (reaches.setdefault(gap, reach_in(sentence, gap.start, gap.end))) is None:
+            if reach_of(gap) is None:
                 mends = settings.keep_spelling and any(word in lexicon.misspelt for word in words[first:last])
                 usable = not (mends or IRREPLACEABLE.search(gap.phrase))
             else:
-                usable = bool(reaches[gap])
+                usable = bool(reach_of(gap))
             if usable and not any(start < gap.end and gap.start < end for start, end in quotations):
                 windows.append((gap, index, range(first, last)))
         gaps, covered = [], set[int]()
-        for gap, index, own in sorted(windows, key=lambda each: -(reaches[each[0]] or 0)):
-            if covered.isdisjoint(own if reaches[gap] else [index]):
+        for gap, index, own in sorted(windows, key=lambda each: -(reach_of(each[0]) or 0)):
+            if covered.isdisjoint(own if reach_of(gap) else [index]):
                 gaps.append(gap)
                 covered.update(own)
         return gaps
 
     in_turn = [gap for rank in zip_longest(*map(in_sentence, sentences)) for gap in rank if gap]
-    return sorted(in_turn, key=lambda gap: reaches[gap] == 1)
+    return sorted(in_turn, key=lambda gap: reach_of(gap) == 1)
