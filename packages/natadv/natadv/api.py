@@ -72,7 +72,8 @@ def generate(
         data=data,
     )
     dataset = load_dataset(given["data"], config, labelled=False)
-    target, maker = _target(config, dataset), GENERATORS[generator_name(dataset, config)].from_config(config)
+    target = _target(config, dataset)
+    maker = GENERATORS[generator_name(dataset, target, config)].from_config(config)
     from natadv.pipelines import generate
     from natadv.verification.verifier import VerifyingPlan
 

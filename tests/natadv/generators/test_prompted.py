@@ -7,6 +7,7 @@ from support import by_keywords
 
 import natadv
 from advcommon.attribution.words import Explanation
+from advcommon.models.references import ModelRef
 from natadv.config import Config, Generator
 from natadv.data.candidates import Candidate
 from natadv.data.examples import Dataset, Example
@@ -42,7 +43,7 @@ def test_candidates_go_to_keys_that_yield_and_no_key_takes_over():
 )
 def test_auto_picks_by_what_the_user_has(rows, labels, generator, name):
     dataset = Dataset([Example("", "a", str(row % labels)) for row in range(rows)], [], [])
-    assert generator_name(dataset, Config(generator=generator)) == name
+    assert generator_name(dataset, ModelRef("python:my:model", ""), Config(generator=generator)) == name
 
 
 @pytest.mark.parametrize("pairs", [False, True])
@@ -114,3 +115,9 @@ def test_openings_around_one_word_share_one_keys_allowance():
     made = run_rounds(search, lambda ask: False)
     search.record(Ask(("a", "b"), "word", nevers), [replace(made[0], confirmed=True)] * 5)
     assert not set(nevers) & {c.text for c in run_rounds(search, lambda ask: False)}
+
+
+def test_openings_are_forced_only_where_other_keys_yield_little():
+    search = searching([("a", "b"), ("b", "a")], constructions=["I couldn't", "Never"])
+    made = run_rounds(search, lambda ask: ask.direction[0] == "a" and ask.kind == "word")
+    assert {c.requested for c in made if c.source_id == "opening"} == {"b"}

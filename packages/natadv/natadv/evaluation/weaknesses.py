@@ -32,13 +32,17 @@ PREMISE_OVERLAP = 0.8
 
 @dataclass(frozen=True)
 class Trial:
-    """One text put to the target. `keys` are the misleading words that it was written around, if any."""
+    """One text put to the target. `keys` are the misleading words that it was written around, if any.
+
+    `edit` names the change that made it from a row.
+    """
 
     text: Text
     label: str
     predicted: str
     failed: bool
     keys: Sequence[str] = ()
+    edit: str | None = None
 
 
 @dataclass(frozen=True)
@@ -80,14 +84,15 @@ def _in_direction(
     rows: list[int],
     holders: dict[str, list[int]],
 ) -> Iterator[Weakness]:
-    """Take wordings before constructions, which are broader and so say less, and the least likely by chance first."""
+    """Take edits, then wordings, then constructions, which say least, and the least likely by chance first."""
     keys = {f"“{' '.join(folded_words(key))}”" for row in failures for key in trials[row].keys}
+    edits = {trials[row].edit for row in failures}
     ranked, left = [], set(failures)
     for feature, held in holders.items():
         if (hits := len(failures.intersection(held))) >= SMALLEST:
             usual = (len(failures) - hits + 0.5) / (len(rows) - len(held) + 1)
-            if (chance := binom.sf(hits - 1, len(held), usual)) < CHANCE or feature in keys:
-                ranked.append((not feature.startswith("“"), chance, -len(feature), feature))
+            if (chance := binom.sf(hits - 1, len(held), usual)) < CHANCE or feature in keys | edits:
+                ranked.append((feature not in edits, not feature.startswith("“"), chance, -len(feature), feature))
 
     def weakness(feature: str | None, held: list[int], members: set[int]) -> Weakness:
         hits = [row for row in held if row in failures]
@@ -106,7 +111,7 @@ def _in_direction(
 def _holders(trials: Sequence[Trial], rows: list[int]) -> dict[str, list[int]]:
     found = defaultdict[str, list[int]](list)
     for row in rows:
-        for feature in _features(trials[row].text):
+        for feature in filter(None, [*_features(trials[row].text), trials[row].edit]):
             found[feature].append(row)
     return found
 

@@ -1,4 +1,4 @@
-"""Generators make candidates: the paper's own, a prompted one, and the word-substitution baselines (4.1)."""
+"""Generators make candidates: the paper's own, a prompted one, edits of NLI pairs, and the baselines (4.1)."""
 
 from typing import TYPE_CHECKING
 
@@ -12,6 +12,7 @@ GENERATORS: "Registry[Generator]" = Registry(
     {
         "tuned": "natadv.generators.tuned.generator:TunedGenerator",
         "prompted": "natadv.generators.prompted.generator:PromptedGenerator",
+        "edits": "natadv.generators.edits.generator:EditingGenerator",
         "textfooler": "natadv.generators.textfooler:TextFooler",
         "hotflip": "natadv.generators.hotflip:HotFlip",
     },

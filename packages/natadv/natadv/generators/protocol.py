@@ -1,7 +1,7 @@
 """What a kind of generator provides."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Protocol, Self
 
 from advcommon.models.classifier import Classifier
@@ -29,6 +29,27 @@ class Job:
     fast_runtime: Runtime
     seed: int
     run: Run
+
+    def rows(self) -> list[Example]:
+        """Return the rows to start from, labelled or not. A marked test split stays unseen, to test a repair on."""
+        rows = [*self.parts.train, *self.parts.dev, *self.parts.test, *self.unlabelled]
+        return [row for row in rows if row.split != "test"] or rows
+
+    def verify_misses(self, new: Sequence[Candidate], earlier: Sequence[Candidate]) -> list[Candidate]:
+        """Verify, but spare the judges, which are dear, the texts that get the label asked for.
+
+        A text that the judges give neither that label nor the target's is mostly a vague one, so it stays a suspect.
+        """
+        screened = [
+            replace(c, rejection="target gives the requested label") if said == c.requested and not c.rejection else c
+            for c, said in zip(new, self.target.predict([c.text for c in new]), strict=True)
+        ]
+        return [
+            replace(c, confirmed=False, rejection="judge gives a third label")
+            if c.confirmed and c.judged != c.requested
+            else c
+            for c in self.verify(screened, earlier)
+        ]
 
 
 class Generator(Protocol):

@@ -62,7 +62,7 @@ def report_candidates(
 
 def _trial(c: Candidate) -> Trial:
     label = c.label if c.confirmed else c.requested or c.label or c.predicted
-    return Trial(c.text, str(label), str(c.predicted), c.confirmed, c.keys)
+    return Trial(c.text, str(label), str(c.predicted), c.confirmed, c.keys, c.extra.get("edit"))
 
 
 def _row(weakness: Weakness, tried: Sequence[Candidate]) -> dict[str, object]:

@@ -99,9 +99,7 @@ class Verifier:
             result = self._read(result)
             reject("target gave no label", lambda rest: [c.predicted == NO_LABEL for c in rest])
             reject("duplicate", lambda rest: _repeats(rest, [c for c in earlier if c.rejection != "cut off"], 1))
-            reject(
-                "copy of training text", lambda rest: copies(_texts(rest), _texts(self.known), overlap), generated=True
-            )
+            reject("copy of training text", self._copied, generated=True)
             reject("a labelled row agrees with target", self._contradict_labels)
             reject("not fluent", lambda rest: [c.extra["fluent"] is False for c in rest])
             result = self._judge(result)
@@ -157,6 +155,11 @@ class Verifier:
             replace(c, judged=found[row].label, judge_confidence=found[row].confidence) if row in found else c
             for row, c in enumerate(candidates)
         ]
+
+    def _copied(self, candidates: list[Candidate]) -> list[bool]:
+        """An edit is meant to stay close to its row."""
+        found = copies(_texts(candidates), _texts(self.known), self.plan.checks.overlap)
+        return [copied and not c.extra.get("edit") for c, copied in zip(candidates, found, strict=True)]
 
     def _contradict_labels(self, candidates: list[Candidate]) -> list[bool]:
         """The user's own label on all but the same text outweighs any judge."""

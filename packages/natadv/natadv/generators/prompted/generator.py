@@ -23,7 +23,7 @@ from natadv.data.examples import Example, with_written, written
 from natadv.data.overlap import copies
 from natadv.data.splits import short_first
 from natadv.data.task import require_gradients
-from natadv.generators.keys import attribution_method, predictions, probe
+from natadv.generators.keys import attribution_method, probe
 from natadv.generators.prompted.confusions import directions, near_misses
 from natadv.generators.prompted.leanings import ask_leanings
 from natadv.generators.prompted.search import Ask, Search
@@ -62,10 +62,7 @@ class PromptedGenerator:
         )
 
     def generate(self, job: Job) -> list[Candidate]:
-        rows = short_first([*job.parts.train, *job.parts.dev, *job.parts.test, *job.unlabelled], SHORT_ROW)
-        if any(row.split == "test" for row in rows):  # a marked test split stays unseen, to test a repair on
-            rows = [row for row in rows if row.split != "test"] or rows
-        rows = rows[: 10 * self.settings.rows]
+        rows = short_first(job.rows(), SHORT_ROW)[: 10 * self.settings.rows]
         with job.run.stage("probe"):
             search = self._begin(rows, job)
         made: list[Candidate] = []
@@ -78,7 +75,7 @@ class PromptedGenerator:
                 )
             with job.run.stage("decode"):
                 new = self._write(search, asks, rows, len(made), job)
-            new = job.verify(_screened(new, rows, job), made)
+            new = job.verify_misses(_without_copies(new, rows), made)
             for ask, own in zip(asks, np.split(np.array(new), np.cumsum(sizes)[:-1]), strict=True):
                 search.record(ask, own.tolist())
             with job.run.stage("probe"):
@@ -91,7 +88,7 @@ class PromptedGenerator:
         labels, found = job.target.labels, job.target.exact.cached_probabilities([row.text for row in rows])
         kept = np.flatnonzero(found.any(1))  # a chat target may give no label
         answered = [rows[index] for index in kept], found[kept]
-        telling = self._telling_rows(rows, job)
+        telling = self._telling_rows(*answered, labels)
         # Only a local model's choice of words can be steered, and one request a word is too dear for a chat target.
         steered = self.settings.steering and not (self.model.is_chat or job.target.ref.is_chat)
         leanings = ask_leanings([row.text for row in telling if steered and isinstance(row.text, str)], job.target)
@@ -107,10 +104,10 @@ class PromptedGenerator:
         self._learn(search, telling, job)
         return search
 
-    def _telling_rows(self, rows: list[Example], job: Job) -> list[Example]:
+    def _telling_rows(self, rows: list[Example], found: np.ndarray, labels: Sequence[str]) -> list[Example]:
         """Return the rows to attribute: the labels in turn, and within each the target's mistakes first."""
-        known, turns = predictions(rows, len(rows), job.target, mistakes=True)[0], Counter[str]()
-        ranked = list[tuple[int, int, Example]]()
+        known = [(row, labels[best]) for row, best in zip(rows, found.argmax(1), strict=True)]
+        ranked, turns = list[tuple[int, int, Example]](), Counter[str]()
         for row, said in sorted(known, key=lambda pair: pair[0].label in (None, pair[1])):
             group = f"{row.label or said} {row.label in (None, said)}"
             turns[group] += 1
@@ -189,17 +186,9 @@ def _one_line(text: str) -> str:
     return " ".join(text.split()[: 3 * SHORT_ROW])
 
 
-def _screened(candidates: list[Candidate], rows: Sequence[Example], job: Job) -> list[Candidate]:
-    """Reject copies of the examples. The judges are dear, so spare them the texts that get the label asked for."""
-    texts = [candidate.text for candidate in candidates]
-    found = zip(candidates, job.target.predict(texts), copies(texts, [row.text for row in rows], COPY), strict=True)
+def _without_copies(candidates: list[Candidate], rows: Sequence[Example]) -> list[Candidate]:
+    copied = copies([candidate.text for candidate in candidates], [row.text for row in rows], COPY)
     return [
-        replace(
-            c,
-            rejection=c.rejection
-            or "copy of training text" * copied
-            or "target gives the requested label" * (said == c.requested)
-            or None,
-        )
-        for c, said, copied in found
+        replace(c, rejection=c.rejection or "copy of training text") if is_copy else c
+        for c, is_copy in zip(candidates, copied, strict=True)
     ]

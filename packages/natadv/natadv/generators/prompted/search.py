@@ -14,6 +14,7 @@ from advcommon.records import Text
 from advcommon.text import folded_words
 from natadv.data.candidates import Candidate
 from natadv.data.examples import Example, written
+from natadv.generators.bandit import FAILURES_PER_ROW, FEW, PRIOR_TRIES, Bandit
 from natadv.generators.keys import Probed
 from natadv.generators.prompted.leanings import Leanings, telling
 
@@ -22,19 +23,17 @@ Direction = tuple[str, str]
 Kind = Literal["word", "opening", "edit"]
 """A key is a word to use anywhere, the words to begin with, or the start of a row that is to get a new ending."""
 
-PRIOR_TRIES = 8
-"""An untried direction or kind of key counts as one failure in this many candidates."""
 KEY_PRIOR = 2
-"""An untried key counts as this many candidates at that yield."""
-KEY_SHARE, DIRECTION_SHARE, FEW = 0.08, 0.65, 4
+"""An untried key counts as this many candidates at an untried arm's yield."""
+KEY_SHARE, DIRECTION_SHARE = 0.08, 0.65
 """The most of all failures that one key or direction may hold, once it has a few."""
 KEY_ALLOWANCE = 0.018
 """Failures that a key may have in any case, per candidate of the run. Or the early finds would soon all be spent."""
 KEYS_PER_LABEL, OPENINGS_PER_LABEL, OPENING_WORDS = 40, 12, 2
 SUBJECT = re.compile(r"(i|you|he|she|it|we|they|the|my|this|there)('\w+)?")
+ENOUGH = 0.12
 MOST_EXPLORED = 160
 """Few constructions yield, so each is first tried once a direction, unless that takes more candidates than this."""
-FAILURES_PER_ROW = 3
 FAMILIAR_ZIPF, FAMILIAR_ROWS = 4, 3
 """A small model writes nonsense around a word unless it is this common in English, or in the user's rows."""
 
@@ -58,10 +57,9 @@ class Ask:
 
 
 @dataclass
-class Search:
+class Search(Bandit):
     """Bandits over directions, kinds of key, and keys. `constructions` are openings that suit any label."""
 
-    random: np.random.Generator
     directions: list[Direction]
     leanings: Leanings
     constructions: Sequence[str] = ()
@@ -72,8 +70,6 @@ class Search:
     winners: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     uses: Counter[str] = field(default_factory=Counter)
     shown: dict[str, list[Shown]] = field(default_factory=lambda: defaultdict(list))
-    tries: Counter[object] = field(default_factory=Counter)
-    failures: Counter[object] = field(default_factory=Counter)
 
     def learn(self, probed: Sequence[Probed]) -> None:
         """Pool the rows' attributions into keys. An unlabelled row counts as right.
@@ -97,9 +93,8 @@ class Search:
 
     def record(self, ask: Ask, candidates: Sequence[Candidate]) -> None:
         for key, candidate in zip(ask.keys, candidates, strict=True):
-            arms = (None, ask.kind, ask.direction, (ask.direction[1], key), _family(key))
-            self.tries.update(arms)
-            self.failures.update(arms * candidate.confirmed)
+            arms = (ask.kind, ask.direction, (ask.direction, ask.kind), (ask.direction[1], key), _family(key))
+            self.tally(arms, candidate.confirmed)
             if candidate.confirmed and ask.kind == "opening":  # one word more of it is a new key, and a likelier one
                 longer = written(candidate.text).split()[: min(len(key.split()), OPENING_WORDS) + 1]
                 if longer[-1][-1] not in ".!?":
@@ -110,10 +105,10 @@ class Search:
         usable = [pair for pair in self.directions if self.shown[pair[0]] and self.keys[pair[1]]]
         asks, share = list[Ask](), min(DIRECTION_SHARE, 2 / max(1, len(usable)))
         for size in sizes if usable else ():
-            direction = usable[self._draw(usable, share)]
+            direction = usable[self.draw(usable, share)]
             taken = Counter(key for ask in asks if ask.direction == direction for key in ask.keys)
             edits = self._edits(direction, taken)[:size]
-            kind = self._kind(len(edits) == size, sum(len(ask.keys) for ask in asks))
+            kind = self._kind(direction, len(edits) == size, asks)
             asks.append(Ask(direction, kind, edits if kind == "edit" else self._keys(direction[1], kind, size, taken)))
         return asks
 
@@ -128,17 +123,23 @@ class Search:
         plain = [each for each in self.shown[label] if each.fooled_as is None]
         return [plain[index] for index in self.random.permutation(len(plain))[:count]]
 
-    def _draw(self, arms: Sequence[object], share: float) -> int:
-        """Return the best arm in one Thompson draw, among those short of their share of failures or of candidates."""
-        wins, tries = (np.array([counts[arm] for arm in arms]) for counts in (self.failures, self.tries))
-        spent = (wins >= max(FEW, share * self.failures[None])) & (tries >= share * self.tries[None])
-        return int(np.argmax(self.random.beta(1 + wins, PRIOR_TRIES + tries - wins) - spent))
+    def _kind(self, direction: Direction, editable: bool, asks: Sequence[Ask]) -> Kind:
+        """An opening is forced on a text, and may not suit its label, so it waits until other kinds yield little."""
+        kinds: list[Kind] = ["edit", "word"] if editable else ["word"]
+        taken = {ask.kind for ask in asks if ask.direction == direction}
+        if not self.tries and (untried := [kind for kind in kinds if kind not in taken]):
+            return untried[0]
+        if self.constructions and max(self._yield(direction, kind) for kind in kinds) < ENOUGH:
+            asked = self.tries["opening"] + sum(len(ask.keys) for ask in asks if ask.kind == "opening")
+            if asked < len(self.directions) * len(self.constructions) <= MOST_EXPLORED:
+                return "opening"
+            kinds.append("opening")
+        return kinds[self.draw(kinds)]
 
-    def _kind(self, editable: bool, asked: int) -> Kind:
-        kinds: dict[Kind, bool] = {"word": True, "opening": bool(self.constructions), "edit": editable}
-        usable = [kind for kind, possible in kinds.items() if possible]
-        first = len(self.directions) * len(self.constructions)
-        return "opening" if self.tries[None] + asked < first <= MOST_EXPLORED else usable[self._draw(usable, 2)]
+    def _yield(self, direction: Direction, kind: Kind) -> float:
+        """Return a kind's yield in one direction, which starts from its yield in all."""
+        overall = _likely(self.failures[kind], self.tries[kind])
+        return (self.failures[direction, kind] + PRIOR_TRIES * overall) / (self.tries[direction, kind] + PRIOR_TRIES)
 
     def _edits(self, direction: Direction, taken: Counter[str]) -> list[str]:
         """Return the starts of near misses by their likely yield, each as often as its row may still fail."""

@@ -1,0 +1,1 @@
+"""Small edits of NLI pairs, whose effect on the label is known."""
