@@ -2,7 +2,9 @@ import os
 
 import pytest
 from hypothesis import HealthCheck, settings
-from support import ROOT, random_model
+from support import ROOT
+
+from random_models import random_model
 
 settings.register_profile(
     "quick", max_examples=40, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -10,8 +12,9 @@ settings.register_profile(
 settings.load_profile("quick")
 
 SHARED_RUNS = {
-    "maplag": {"augmented", "trained", "scored", "essays_explained", "audited", "studied", "essays.md", "README.md"},
-    "natadv": {"explained", "generated", "verified", "evaluated", "hardened", "test_natadv.py", "classifiers.md"},
+    "maplag": {"augmented", "trained", "scored", "essays_explained", "audited", "studied", "essays.md"},
+    "natadv": {"explained", "generated", "verified", "evaluated", "hardened", "test_natadv.py"}
+    | {"classifiers.md", "README.md"},
 }
 
 

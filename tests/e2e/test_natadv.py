@@ -3,13 +3,14 @@ import json
 import openpyxl
 import pandas as pd
 import pytest
-from support import NLI, REVIEWS, SENTIMENT, by_keywords, command, fitted_pipeline, random_model
+from support import NLI, REVIEWS, SENTIMENT, by_keywords, command, fitted_pipeline
 from transformers import pipeline
 
 import natadv
 from natadv.data.candidates import COLUMNS
 from natadv.generators.tuned import generator, relearning
 from natadv.pipelines import harden
+from random_models import random_model
 
 TUNED = {"generator": {"kind": "tuned", "training": {"epochs": 4, "batch_size": 8, "learning_rate": 2e-4}}}
 TUNED["judging.threshold"] = 0.5

@@ -15,46 +15,44 @@ import torch
 from advcommon.execution import cache
 from advcommon.records import Row
 from benchmark import peers
+from benchmark.attacks import attacks
 from benchmark.attribution import attribution
+from benchmark.devices import devices
 from benchmark.failures import failures
 from benchmark.generation import generation
 from benchmark.judges import judges
-from benchmark.prompted import attacks, prompted
 from benchmark.repair import repair_banking77, repair_yelp
 from benchmark.rewriting import cluster, edit_sizes, new_threshold, rewriting
 from benchmark.scaling import classifier_commands, essay_commands
 from benchmark.scoring import scoring
 from benchmark.timing import matrix_rates
 
+CANDIDATES = {"yelp": 1500, "banking77": 1500, "sms": 400, "snli": 1500, "dynahate": 900, "anli": 600}
 CASES: dict[str, Callable[[Path], Iterator[Row]]] = {
     "augment-5": partial(rewriting, prompt="5", size=0.5, essays=40, sentences=20, slow_essays=0),
     "edit-sizes": partial(edit_sizes, essays=15),
-    "augment-2": partial(rewriting, prompt="2", size=0.05, essays=3, sentences=2, slow_essays=0),
+    "augment-2": partial(rewriting, prompt="2", size=0.015, essays=20, sentences=20, slow_essays=0, fp32=True),
     **{f"ig-{task}": partial(attribution, task=task, method="ig", count=32) for task in ("dynahate", "sst2", "snli")},
     **{
         f"lime-{task}": partial(attribution, task=task, method="lime", count=5) for task in ("dynahate", "sst2", "snli")
     },
     "generator-dynahate": partial(generation, task="dynahate", count=500),
     "generator-sst2": partial(generation, task="sst2", count=300),
-    "cluster": partial(cluster, prompt="5", size=0.5),
-    "failures-dynahate": partial(failures, preset="dynahate", count=900, attacked=100),
-    "failures-anli": partial(failures, preset="anli", count=600, attacked=80),
+    "cluster": partial(cluster, prompt="5", size=0.1),
     **{
         f"judges-{case}": partial(judges, case=case)
         for case in ("banking77", "sms", "yelp", "sst", "anli", "snli", "dynahate")
     },
-    **{
-        f"prompted-{case}": partial(prompted, case=case, count=count)
-        for case, count in {"yelp": 1500, "banking77": 1500, "sms": 400, "snli": 384}.items()
-    },
-    "attacks-yelp": partial(attacks, methods=("textfooler", "hotflip", "deepwordbug"), count=100),
-    "hotflip-yelp": partial(attacks, methods=("hotflip",), count=500),
+    **{f"generate-{case}": partial(failures, case=case, count=count) for case, count in CANDIDATES.items()},
+    "attacks-yelp": partial(attacks, case="yelp", texts={"hotflip": 500, "textfooler": 100, "deepwordbug": 100}),
+    "attacks-dynahate": partial(attacks, case="dynahate", texts={"hotflip": 700, "textfooler": 60, "deepwordbug": 30}),
     "repair-yelp": repair_yelp,
     "repair-banking77": repair_banking77,
     "scoring-ellipse": scoring,
     "essay-commands": essay_commands,
     "classifier-commands": classifier_commands,
-    "threshold": partial(new_threshold, prompt="5", size=0.1),
+    "devices": devices,
+    "threshold": partial(new_threshold, prompt="5", size=0.05),
 }
 
 

@@ -25,6 +25,11 @@ TASKS = {
     "sst2": ("sst2/dev.tsv", "distilbert/distilbert-base-uncased-finetuned-sst-2-english", {}),
     "snli": ("snli/snli_1.0_dev.jsonl.gz", "cross-encoder/nli-deberta-v3-small", {}),
 }
+VARIANTS: dict[str, Row] = {
+    "same work": {"precision": "fp32", "explain.settle": False, "explain.steps": 50},
+    "stopping early": {"precision": "fp32"},
+    "default": {},
+}
 
 
 @dataclass
@@ -97,28 +102,31 @@ class Stock:
 
 
 def attribution(data: Path, task: str, method: str, count: int) -> Iterator[Row]:
-    """Our time is the whole of the two model stages, loading included. The peer's leaves loading out."""
+    """Our time is the whole of the two model stages, loading included. The peer's leaves loading out.
+
+    We first do the peer's work, in its precision. Then we stop early, and then take our usual precision too.
+    """
     file, name, label_map = TASKS[task]
     texts = [text for text in load_dataset([data / file], Config()).texts if 5 <= len(words(written(text))) <= 30]
     texts = random.Random(1).sample(texts, count)
     rows = [dict(zip(("text", "pair"), sides(text), strict=False)) for text in texts]
-    with cold_cache(), Operations() as operations:
-        result = natadv.explain(rows, target=name, label_map=label_map, set={"attribution": method}, quiet=True)
-    ours = result.summary["seconds"]["predict"] + result.summary["seconds"]["attribute"]
     stock = Stock(name)
     peer: Callable[[Text], list[str]] = stock.captum if method == "ig" else lambda text: stock.lime(text, seed=1)
     keys, theirs = timed(lambda: [peer(text) for text in texts])
-    row = {
-        "work": f"explain, {method}, {task}, per text",
-        "peer": "captum" if method == "ig" else "lime",
-        "ours": ours / count,
-    }
-    yield row | {
-        "theirs": theirs / count,
-        "texts": count,
-        "agreement": agreement(result.table["keys"], keys),
-        "gflops": operations.rate(ours),
-    }
+    row = {"work": f"explain, {method}, {task}, per text", "peer": "captum" if method == "ig" else "lime"}
+    for variant, settings in VARIANTS.items():
+        with cold_cache(), Operations() as operations:
+            chosen = {"attribution": method} | settings
+            result = natadv.explain(rows, target=name, label_map=label_map, set=chosen, quiet=True)
+        ours = result.summary["seconds"]["predict"] + result.summary["seconds"]["attribute"]
+        yield row | {
+            "variant": variant,
+            "ours": ours / count,
+            "theirs": theirs / count,
+            "texts": count,
+            "agreement": agreement(result.table["keys"], keys),
+            "gflops": operations.rate(ours),
+        }
 
 
 def agreement(first: Sequence[list[str]], second: Sequence[list[str]]) -> float:

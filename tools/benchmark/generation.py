@@ -28,7 +28,7 @@ DECODED = 150
 
 
 def generation(data: Path, task: str, count: int) -> Iterator[Row]:
-    """The same rows, model, epochs, batch size and learning rate. Keys are random words, which cost the same."""
+    """The same rows, model, epochs, batch size, learning rate and precision. Keys are random, which costs the same."""
     config, draw = Config(), random.Random(0)
     rows = [
         e
@@ -46,7 +46,8 @@ def generation(data: Path, task: str, count: int) -> Iterator[Row]:
             )
         )
     base = find_model(config.generator.model)
-    runtime = choose_runtime(config)
+    usual = choose_runtime(config)
+    runtime = usual.exact
     settings = config.generator.training
     start, tokenizer = with_control_tokens(base, labels, Runtime(), 0)
     model = AutoModelForCausalLM.from_pretrained(base.name)
@@ -76,12 +77,14 @@ def generation(data: Path, task: str, count: int) -> Iterator[Row]:
     with cold_cache():
         with Operations() as operations:
             (tuned, history), ours = timed(lambda: fit_generator(examples, labels, base, config.generator, runtime, 0))
+        quicker = timed(lambda: fit_generator(examples, labels, base, config.generator, usual, 0))[1]
         result: Row = {
             "work": f"generator training, {task}",
             "peer": "Trainer",
             "ours": ours,
             "theirs": theirs,
             "rows": count,
+            "at_usual_precision": quicker,
         }
         yield result | {"dev_loss": [min(history["dev_loss"]), *losses], "gflops": operations.rate(ours)}
         requests = [
@@ -94,6 +97,8 @@ def generation(data: Path, task: str, count: int) -> Iterator[Row]:
         with Operations() as operations:
             ours = timed(lambda: decode(requests, [], tuned, runtime, plain, 0))[1]
         guided = timed(lambda: decode(requests, [], tuned, runtime, config.decoding, 0))[1]
+        decode(requests[:2], [], tuned, usual, plain, 0)
+        quicker = timed(lambda: decode(requests, [], tuned, usual, plain, 0))[1]
     options = {
         "do_sample": True,
         "top_k": plain.top_k,
@@ -115,5 +120,6 @@ def generation(data: Path, task: str, count: int) -> Iterator[Row]:
         "ours": ours,
         "theirs": theirs,
         "with_guidance": guided,
+        "at_usual_precision": quicker,
         "gflops": operations.rate(ours),
     }

@@ -1,4 +1,4 @@
-"""What generated failures add to a repair, against as many ordinary rows. Run each after its `prompted` case."""
+"""What generated failures add to a repair, against as many ordinary rows. Run each after its `generate` case."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,8 +9,8 @@ import pandas as pd
 
 import natadv
 from advcommon.records import Row
+from benchmark.failures import YELP_ROWS, yelp_rows
 from benchmark.judges import SENTIMENT, fit_tf_idf, set_up, table
-from benchmark.prompted import YELP_ROWS, yelp_rows
 
 FAILURES, SEEDS = 150, (0, 1, 2)
 
@@ -23,8 +23,8 @@ def repair_yelp(data: Path) -> Iterator[Row]:
     for seed in SEEDS:
         options: Any = {"target": SENTIMENT, "seed": seed, "quiet": True, "set": {"hardening.examples": FAILURES}}
         result = natadv.harden(
-            "../prompted-yelp/found/failures.jsonl",
-            replay="../prompted-yelp/labelled.jsonl",
+            "../generate-yelp/found/failures.jsonl",
+            replay="../generate-yelp/labelled.jsonl",
             test="unused.jsonl",
             **options,
         )
@@ -42,7 +42,7 @@ def repair_banking77(data: Path) -> Iterator[Row]:
     accuracies = []
     for seed in SEEDS:
         added = natadv.harden(
-            "../prompted-banking77/found/failures.jsonl",
+            "../generate-banking77/found/failures.jsonl",
             replay="labelled.jsonl",
             target=options["target"],
             seed=seed,

@@ -29,13 +29,17 @@ PEER_MODEL = "FacebookAI/roberta-base"
 MEANING, FLUENCY = "sentence-transformers/all-mpnet-base-v2", "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
-def rewriting(data: Path, prompt: str, size: float, essays: int, sentences: int, slow_essays: int) -> Iterator[Row]:
+def rewriting(
+    data: Path, prompt: str, size: float, essays: int, sentences: int, slow_essays: int, fp32: bool = False
+) -> Iterator[Row]:
     """Our time covers everything but reading the file and fitting the filter. The peers' leaves out loading too.
 
     TextAttack tries every word of an essay for each change, so it gets only the `slow_essays` shortest essays.
+    With `fp32` we compute as the peers do, and then make the same number of essays at our usual precision.
     """
+    given: Any = {"data": data / "asap/training_set_rel3.tsv", "prompt": prompt, "size": size, "quiet": True}
     with cold_cache(), Operations() as operations:
-        result = maplag.augment(data / "asap/training_set_rel3.tsv", prompt=prompt, size=size, out="out", quiet=True)
+        result = maplag.augment(out="out", set={"precision": "fp32" if fp32 else "auto"}, **given)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / RSS_PER_GB  # of the process so far
     stages, table = result.summary["seconds"], result.table
     source, new = dict(zip(table.essay_id, table.essay, strict=True)), table[table.source_id.notna()]
@@ -58,6 +62,12 @@ def rewriting(data: Path, prompt: str, size: float, essays: int, sentences: int,
         "peak_gb": peak,
     }
     facts["gflops"] = operations.rate(seconds + stages["filter"])
+    if fp32:
+        with cold_cache():
+            usual = maplag.augment(out="usual", **given).summary
+        facts["at_usual_precision"] = (usual["seconds"]["rewrite"] + usual["seconds"]["lexicon"]) / usual["counts"][
+            "edits"
+        ]
     yield {
         "work": f"augment, prompt {prompt}, per edit",
         "peer": "literal method",
@@ -121,9 +131,7 @@ def cluster(data: Path, prompt: str, size: float) -> Iterator[Row]:
     from distributed import LocalCluster
 
     def augment(**options: Any) -> tuple[float, bytes]:
-        result = maplag.augment(
-            data / "asap/training_set_rel3.tsv", prompt=prompt, size=size, rewriter="synonym", quiet=True, **options
-        )
+        result = maplag.augment(data / "asap/training_set_rel3.tsv", prompt=prompt, size=size, quiet=True, **options)
         seconds = result.summary["seconds"]
         return seconds["rewrite"] + seconds["filter"] + seconds["lexicon"], (
             result.folder / "augmented.jsonl"
@@ -154,7 +162,7 @@ def cluster(data: Path, prompt: str, size: float) -> Iterator[Row]:
 def new_threshold(data: Path, prompt: str, size: float) -> Iterator[Row]:
     """Through the command line, start-up included."""
 
-    given = {"data": data / "asap/training_set_rel3.tsv", "prompt": prompt, "size": size, "rewriter": "synonym"}
+    given = {"data": data / "asap/training_set_rel3.tsv", "prompt": prompt, "size": size}
     strict = given | {"set": "guards.similarity=0.9"}
     with cold_cache():
         command("maplag", "augment", given)

@@ -14,24 +14,24 @@ SENTIMENT = {"target": TASKS["sst2"][1], "label_map": ["0=NEGATIVE", "1=POSITIVE
 
 
 def essay_commands(data: Path) -> Iterator[Row]:
-    essays = [row for row in read_table(data / "asap/training_set_rel3.tsv").rows if row["essay_set"] == "3"]
-    yield _sizes("maplag", "augment", essays, {"ratio": 0.3, "size": 0.5})
+    essays = [row for row in read_table(data / "asap/training_set_rel3.tsv").rows if row["essay_set"] == "3"][:600]
+    yield _sizes("maplag", "augment", essays, {"size": 0.1})
     yield _sizes("maplag", "train", essays, {})
-    model = {"set": ["scorer=train-large", "audit.essays=5"]}
+    model = {"set": ["scorer=train-large", "audit.essays=3"]}
     yield _sizes("maplag", "score", essays, model)
+    yield _sizes("maplag", "explain", essays[:100], {"set": ["scorer=train-large"]})
     yield _sizes("maplag", "audit", essays, model)
-    yield _sizes("maplag", "study", essays, {"set": ["study.settings=[[0.3, 0.02]]"]})
+    yield _sizes("maplag", "study", essays, {"set": ["study.settings=[[0.3, 0.05]]"]})
 
 
 def classifier_commands(data: Path) -> Iterator[Row]:
     rows = read_table(data / "sst2/train_sample.tsv").rows
-    judged = SENTIMENT | {"set": ["judging.training.epochs=1", "judging.rows=300", "probe.rows=300", "count=50"]}
-    yield _sizes("natadv", "explain", rows[:400], SENTIMENT)
-    yield _sizes("natadv", "evaluate", rows[:2000], SENTIMENT)
-    yield _sizes("natadv", "harden", rows[:400], SENTIMENT)
-    yield _sizes("natadv", "generate", rows[:800], judged)
     write_table(Path("labelled.jsonl"), rows[-300:])
-    yield _sizes("natadv", "verify", rows[:1000], judged | {"calibration": "labelled.jsonl"})
+    yield _sizes("natadv", "explain", rows[:200], SENTIMENT)
+    yield _sizes("natadv", "evaluate", rows[:2000], SENTIMENT)
+    yield _sizes("natadv", "harden", rows[:100], SENTIMENT | {"replay": "labelled.jsonl"})
+    yield _sizes("natadv", "generate", rows[:800], SENTIMENT | {"count": 32})
+    yield _sizes("natadv", "verify", rows[:1000], SENTIMENT)
 
 
 def _sizes(package: str, verb: str, rows: list[Row], options: dict[str, Any]) -> Row:
@@ -44,9 +44,9 @@ def _sizes(package: str, verb: str, rows: list[Row], options: dict[str, Any]) ->
             found[name] = command(package, verb, given, python=name == "python")
     return {
         "work": f"{verb}, {len(rows) // 10} rows",
-        "peer": f"{len(rows)} rows",
+        "large_rows": len(rows),
         "ours": found["small"][0],
-        "theirs": found["large"][0],
+        "large": found["large"][0],
         "from_python": found["python"][0],
         "peak_gb": [found["small"][1], found["large"][1]],
     }

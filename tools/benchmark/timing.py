@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,7 +13,6 @@ from typing import Any, TypeVar
 import torch
 
 from advcommon.config import Shared
-from advcommon.execution import cache
 
 Output = TypeVar("Output")
 RSS_PER_GB = 1e9 if sys.platform == "darwin" else 1e6
@@ -38,18 +37,19 @@ def command(package: str, verb: str, options: Mapping[str, Any], python: bool = 
 
 
 @contextmanager
-def cold_cache(but: Sequence[str] = ()) -> Iterator[None]:
-    """An empty cache, which shares only the stages named in `but` with the usual one."""
-    before, usual = os.environ.get("ADVCOMMON_CACHE", ""), cache.root()
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ["ADVCOMMON_CACHE"] = folder
-        try:
-            for stage in but:
-                (usual / stage).mkdir(exist_ok=True)
-                (cache.root() / stage).symlink_to(usual / stage)
-            yield
-        finally:
-            os.environ["ADVCOMMON_CACHE"] = before
+def cache_in(folder: Path) -> Iterator[None]:
+    before = os.environ.get("ADVCOMMON_CACHE", "")
+    os.environ["ADVCOMMON_CACHE"] = str(folder.absolute())
+    try:
+        yield
+    finally:
+        os.environ["ADVCOMMON_CACHE"] = before
+
+
+@contextmanager
+def cold_cache() -> Iterator[None]:
+    with tempfile.TemporaryDirectory() as folder, cache_in(Path(folder)):
+        yield
 
 
 class Operations:

@@ -1,9 +1,9 @@
 import pytest
 import torch
-from support import random_model
 from transformers import AutoModel
 
 from advcommon.models.continuations import Continuations
+from random_models import random_model
 
 
 @pytest.mark.parametrize(("family", "settings"), [("llama", {"num_key_value_heads": 1}), ("gpt2", {})])

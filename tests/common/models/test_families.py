@@ -8,7 +8,7 @@ import pytest
 import sentencepiece
 import torch
 import transformers
-from support import REVIEWS, random_model
+from support import REVIEWS
 
 from advcommon import InputError
 from advcommon.attribution import gradients, surrogate
@@ -19,6 +19,7 @@ from advcommon.models.runtime import Runtime
 from advcommon.models.transformer import TransformerClassifier
 from natadv.config import Attack
 from natadv.generators.hotflip import hotflip
+from random_models import random_model
 
 TEXTS = ["The soup was good but the bed was hard", "Lovely garden", ""]
 DECODER = {"num_key_value_heads": 2, "head_dim": 16}

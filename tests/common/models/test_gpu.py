@@ -4,8 +4,10 @@ import copy
 
 import numpy as np
 import pytest
-from support import random_model
+from support import REVIEWS, by_keywords
 
+import maplag
+import natadv
 from advcommon.attribution import gradients
 from advcommon.config import Attribution, Filter, Shared, Training
 from advcommon.models import cmlm
@@ -17,10 +19,12 @@ from maplag.config import Infill
 from maplag.rewriting.fillers.infill import Infiller
 from maplag.rewriting.phrases import Gap
 from maplag.scorers.network import Network, Shape
-from natadv.config import Decoding, Generator
+from natadv.config import Decoding, Generator, Prompting
+from natadv.generators.prompted import writers
 from natadv.generators.tuned.decoding import Request, decode
 from natadv.generators.tuned.prompts import Prompt
 from natadv.generators.tuned.training import fit_generator
+from random_models import random_model
 
 GPU = choose_runtime(Shared())
 pytestmark = pytest.mark.skipif(GPU.device == "cpu", reason="needs a CUDA or MPS device")
@@ -83,3 +87,30 @@ def test_a_scoring_networks_gradients(cell):
         network([np.arange(size) % 5 for size in (4, 17, 30)]).sum().backward()
     for ours, theirs in zip(here.parameters(), there.parameters(), strict=True):
         assert theirs.grad.cpu().numpy() == pytest.approx(ours.grad.numpy(), abs=1e-3)
+
+
+def test_prompted_decoding(tmp_path):
+    ref = find_model(random_model(tmp_path, "llama", "CausalLM", num_key_value_heads=1))
+    prompts = [
+        writers.Prompt("Write.", text, ("A:", "B b:"), ("C:", "D:"), ("good", "bad"), {"bed": 1}) for text in TEXTS
+    ]
+    here, there = (writers.sample_lines(prompts, ref, each, Prompting(tokens=12), 0) for each in (Runtime(), GPU.exact))
+    assert here == there and all(line.text for line in here)
+
+
+def test_a_classifier_is_probed_and_hardened_the_same_way_twice(tiny_classifier, tiny_causal, tmp_path, monkeypatch):
+    models = {"checks.fluency_model": tiny_causal, "prompting.tokens": 8}
+    runs = []
+    for name in "ab":
+        monkeypatch.setenv("ADVCOMMON_CACHE", str(tmp_path / name))
+        options = {"target": tiny_classifier, "judge": by_keywords, "generator": tiny_causal, "set": models}
+        made = natadv.generate(REVIEWS, count=32, out=tmp_path / f"found-{name}", **options)
+        fixed = natadv.harden(REVIEWS, replay=REVIEWS, target=tiny_classifier, out=tmp_path / f"fixed-{name}")
+        runs.append((made.table.text.tolist(), (fixed.folder / "model.safetensors").read_bytes()))
+    assert runs[0] == runs[1]
+
+
+def test_a_scorer_trained_here_scores_alike_on_the_cpu(tiny_masked):
+    model = maplag.train(set={"best.encoders": [tiny_masked], "best.screen": False}).folder
+    here, there = (maplag.score(model, device=device, set={"precision": "fp32"}).table for device in ("cpu", "auto"))
+    assert there.raw.tolist() == pytest.approx(here.raw.tolist(), abs=0.02) and here.raw.std() > 0.1

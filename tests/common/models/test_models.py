@@ -12,7 +12,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from support import NLI, command, random_model
+from support import NLI, command
 from transformers import AutoModel, AutoModelForCausalLM, AutoModelForSequenceClassification, AutoTokenizer
 
 from advcommon import InputError
@@ -26,6 +26,7 @@ from advcommon.models.references import find_model, model_name
 from advcommon.models.runtime import Runtime
 from advcommon.models.training import train
 from advcommon.models.vectors import find_vectors, load_vectors
+from random_models import random_model
 
 TEXTS = ["The soup was good.", "The bed was hard and the room was dirty.", "Fine."]
 PAIRS = [("A man sleeps.", "A person sleeps."), ("A man sleeps.", "The man is running fast.")]
