@@ -12,7 +12,7 @@ import maplag
 import maplag.cli
 import natadv
 import natadv.cli
-from advcommon.report.blocks import NextStep, Passage, Passages, Piece
+from advcommon.report.blocks import Lines, NextStep, Passage, Passages, Piece
 from advcommon.report.render import render
 from advcommon.tracking import mlflow
 
@@ -94,6 +94,11 @@ def test_search_reads_across_an_edit_and_counts(browser, tmp_path):
     page.fill("input", "tried to made")
     assert page.inner_text("output") == "Nothing matches"
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(20, 24, 29)"
+
+
+def test_a_flat_lines_axis_never_rises_above_it():
+    page = render("", "", {}, [], [Lines("Flat", {"": {0: 1.0, 1: 1.0}}, "Share", "Agreement")], NextStep("", ""))
+    assert max(map(float, re.findall(r">(\d\.\d\d)<", page))) == 1
 
 
 def test_a_report_of_150_classes_stays_small():

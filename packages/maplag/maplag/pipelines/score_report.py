@@ -39,7 +39,7 @@ def report_scores(run: Run, rows: Sequence[Row], entries: Mapping[str, Entry], l
             "Score": f"{row['prediction']:g}",
             "Why": ", ".join(row["flags"]) or "among the least certain",
         }
-        | {"A person would likely give": "–" if row["low"] is None else f"{row['low']:g} to {row['high']:g}"}
+        | {"A person would likely give": _likely(row)}
         for row in sorted(review, key=lambda row: not row["flags"])[:SHOWN]
     ]
     blocks: list[Block] = [
@@ -53,3 +53,7 @@ def report_scores(run: Run, rows: Sequence[Row], entries: Mapping[str, Entry], l
     finding = f"Scored {len(rows):,} essays. A person should read {len(review):,} ({run.counts['flagged']:,} flagged)."
     explain = run.command_line("explain", run.config.model_dump()["scorer"], data=...)
     run.report(finding, blocks, NextStep("See why each essay got its score.", explain))
+
+
+def _likely(row: Row) -> str:
+    return "–" if row["low"] is None else " to ".join(f"{end:g}" for end in sorted({row["low"], row["high"]}))

@@ -28,6 +28,7 @@ def report_explanations(
     run.counts["without_words"] = sum(not p.explanation.words for p in probed)
     leaned_on = {label: _heaviest_keys(probed, label) for label in labels if label in predicted}
     words = [row for rows in leaned_on.values() for row in rows[: max(3, 4 * WORDS_SHOWN // len(leaned_on))]]
+    words.sort(key=lambda row: -row["Total weight"])
     wrong = [p for p in probed if p.example.label not in (None, p.predicted)]
     groups = {
         "Wrong predictions": wrong,
@@ -37,12 +38,13 @@ def report_explanations(
     caption = f"Blue supports the prediction and orange opposes it. Up to {SHOWN} of each kind. {HIDDEN * abusive}"
     finding = f"Explained {len(probed):,} predictions by {METHODS[method]}."
     if words and not abusive:
-        top = max(words, key=lambda row: row["Total weight"])
+        top = words[0]
         finding += f" The model leans most on “{top['Word']}”, for {top['Label']}, in {top['Texts']:,} texts."
     if labelled := sum(p.example.label is not None for p in probed):
         finding += f" It gets {len(wrong):,} of the {labelled:,} labelled texts wrong."
     counted = (
-        f"Words that are among the heaviest in at least {FEWEST_TEXTS} texts, with how many of those it gets wrong."
+        f"Words that are among the heaviest in at least {FEWEST_TEXTS} texts, with how many of those it gets wrong. "
+        "A weight is how far the word moves the model towards its prediction."
     )
     step = NextStep(
         "Write texts that turn these words against the model.",
