@@ -28,3 +28,8 @@ def test_profanity_is_one_weakness_and_is_never_quoted():
     rude = [(f"{word} weather {n}", True) for n, word in enumerate(["damn", "damn", "damn", "crap"])]
     found = find_weaknesses(trials(*rude, *[(f"mild weather {n}", False) for n in range(20)]))
     assert [(each.feature, len(each.members)) for each in found] == [("profanity", 4)]
+
+
+def test_a_key_made_of_stop_words_names_its_weakness():
+    failures = [Trial(f"So much for {thing}.", "bad", "good", True, ["So much for"]) for thing in ("tea", "jam", "pie")]
+    assert [each.feature for each in find_weaknesses(failures)] == ["“so much for”"]

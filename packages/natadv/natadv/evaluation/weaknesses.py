@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from scipy.stats import binom
@@ -85,7 +85,7 @@ def _in_direction(
     holders: dict[str, list[int]],
 ) -> Iterator[Weakness]:
     """Take edits, then wordings, then constructions, which say least, and the least likely by chance first."""
-    keys = {f"“{' '.join(folded_words(key))}”" for row in failures for key in trials[row].keys}
+    keys = {f"“{key}”" for key in _keys(trials[row] for row in failures)}
     edits = {trials[row].edit for row in failures}
     ranked, left = [], set(failures)
     for feature, held in holders.items():
@@ -109,18 +109,27 @@ def _in_direction(
 
 
 def _holders(trials: Sequence[Trial], rows: list[int]) -> dict[str, list[int]]:
-    found = defaultdict[str, list[int]](list)
+    found, keys = defaultdict[str, list[int]](list), _keys(trials[row] for row in rows)
     for row in rows:
-        for feature in filter(None, [*_features(trials[row].text), trials[row].edit]):
+        for feature in filter(None, [*_features(trials[row].text, keys), trials[row].edit]):
             found[feature].append(row)
     return found
 
 
-def _features(text: Text) -> set[str]:
+def _keys(trials: Iterable[Trial]) -> set[str]:
+    return {" ".join(folded_words(key)) for trial in trials for key in trial.keys}
+
+
+def _features(text: Text, keys: set[str]) -> set[str]:
+    """A run of stop words is no feature, unless it negates or is a key, as `so much for` may be."""
     own = written(text).casefold()
     words = folded_words(own)
     runs = (words[start : start + size + 1] for size in range(LONGEST_PHRASE) for start in range(len(words) - size))
-    phrases = (" ".join(run) for run in runs if not ENGLISH_STOP_WORDS.issuperset(run) or NEGATION.search(run[0]))
+    phrases = (
+        " ".join(run)
+        for run in runs
+        if not ENGLISH_STOP_WORDS.issuperset(run) or NEGATION.search(run[0]) or " ".join(run) in keys
+    )
     found = {f"“{phrase}”" for phrase in phrases if not PROFANITY.search(phrase)}
     found |= {name for name, pattern in CONSTRUCTIONS.items() if pattern.search(own)}
     if not isinstance(text, str) and words:
