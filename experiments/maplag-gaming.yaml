@@ -1,6 +1,6 @@
-# What padding, doubling, deleting and shuffling gain an essay from the default scorer.
+# What padding, doubling, deleting, shuffling and rare words gain an essay from the default scorer.
 vary:
-  prompt: [5, 7]
+  prompt: [5]
 steps:
   train:
     command: maplag train
