@@ -206,6 +206,17 @@ def test_a_model_that_one_online_run_downloaded_is_found_offline(tmp_path):
     assert online == offline == b"(1, 384) " + next(tmp_path.glob("*/refs/main")).read_bytes() + b"\n"
 
 
+def test_a_download_that_stopped_before_the_tokenizer_is_completed(tmp_path):
+    code = (
+        "from huggingface_hub import snapshot_download as download; from advcommon.models.loading import *;"
+        "from advcommon.models.references import find_model; name = 'sentence-transformers/all-MiniLM-L6-v2';"
+        "download(name, allow_patterns=['config.json', 'model.safetensors']);"
+        "print(load_tokenizer(find_model(name)).tokenize('A garden'))"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"HF_HUB_CACHE": str(tmp_path)})
+    assert printed == b"['a', 'garden']\n"
+
+
 def test_word_vectors_in_either_layout(tmp_path):
     for name, top, end in [("glove.txt", "", ""), ("word2vec.txt", "3 2\n", " ")]:
         (tmp_path / name).write_text(f'{top}null 1 0{end}\n" 0 1{end}\n7 3 4{end}\n')

@@ -51,11 +51,16 @@ def _pretrained(loader: Any, ref: ModelRef, **options: Any) -> Any:
         raise InputError(f"{ref.name} has no weights, which this job needs. Pass a hub name or a folder.")
     for source in dict.fromkeys([str(local_path(ref.name, ref.revision) or ref.name), ref.name]):
         try:
-            return loader.from_pretrained(source, revision=ref.revision, trust_remote_code=False, **options)
+            loaded = loader.from_pretrained(source, revision=ref.revision, trust_remote_code=False, **options)
+            if loader is transformers.AutoTokenizer and len(loaded) <= 2 * len(loaded.all_special_ids):
+                raise OSError("It has no tokenizer files.")  # transformers builds an empty tokenizer instead
+            return loaded
         except (OSError, ValueError, ImportError, SafetensorError) as error:
             failure = error
     reason = str(failure).strip().partition("\n")[0]
-    raise InputError(f"Model '{ref.name}' cannot be loaded: {reason} Pass a model saved by save_pretrained().")
+    raise InputError(
+        f"Model '{ref.name}' cannot be loaded: {reason} Pass a model saved, with its tokenizer, by save_pretrained()."
+    )
 
 
 @lru_cache(maxsize=32)
@@ -71,8 +76,6 @@ def stock_tokenizer(ref: ModelRef) -> Any:
 def new_tokenizer(ref: ModelRef) -> Any:
     """A tokenizer that reads `<mask>` or `[SEP]` in a user's text as plain text."""
     tokenizer = _pretrained(transformers.AutoTokenizer, ref, split_special_tokens=True)
-    if len(tokenizer) <= 2 * len(tokenizer.all_special_ids):  # transformers builds an empty one when files are missing
-        raise InputError(f"Model '{ref.name}' has no tokenizer files. Save its tokenizer in the same folder.")
     if not (backend := getattr(tokenizer, "backend_tokenizer", None)):
         return tokenizer
     for token in tokenizer.all_special_tokens:  # SentencePiece vocabularies hold these as ordinary pieces too
