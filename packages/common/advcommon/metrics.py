@@ -8,7 +8,6 @@ from collections.abc import Callable, Hashable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
-from sklearn.metrics import f1_score
 
 
 def qwk(human: ArrayLike, system: ArrayLike) -> float:
@@ -19,8 +18,11 @@ def qwk(human: ArrayLike, system: ArrayLike) -> float:
 
 
 def macro_f1(gold: ArrayLike, predicted: ArrayLike) -> float:
-    """The mean F1 over the labels that occur in `gold`."""
-    return float(f1_score(gold, predicted, labels=np.unique(np.asarray(gold)), average="macro"))
+    """The mean F1 over the labels that occur in `gold`. scikit-learn's checks its input too slowly for a bootstrap."""
+    truth, said = np.unique(np.concatenate([gold, predicted]), return_inverse=True)[1].reshape(2, -1)
+    size = truth.max() + 1
+    hits, real, claimed = (np.bincount(each, minlength=size)[:size] for each in (truth[truth == said], truth, said))
+    return float(np.mean(2 * hits[real > 0] / (real + claimed)[real > 0]))
 
 
 def fleiss_kappa(ratings: Sequence[Sequence[Hashable]]) -> float:
