@@ -59,9 +59,10 @@ def test_a_grid_runs_each_combination_as_a_nested_run(tmp_path):
 
 
 def test_a_grid_hands_on_a_table_labelled_by_another_column(tmp_path):
-    target = "target: 'python:support:by_keywords'"
+    target, judge = "target: 'python:support:by_keywords'", "judge: 'python:support:by_pipeline'"
+    judge += ", set: {judging.threshold: 0.5}"
     (file := tmp_path / "relabel.yaml").write_text(
-        f"steps:\n  first: {{command: natadv verify, rows: candidates.predicted, options: {{{target}}}}}\n"
+        f"steps:\n  first: {{command: natadv verify, rows: candidates.predicted, options: {{{target}, {judge}}}}}\n"
         f"  second: {{command: natadv evaluate, options: {{data: $first_rows, {target}}}}}\n"
     )
     first, second = grid.run_grid(file, tmp_path, tmp_path / "results.csv")

@@ -139,7 +139,7 @@ def test_baselines_keep_to_their_budget_and_skip_texts_already_wrong(method):
 
 def test_textfooler_takes_a_vector_file_and_a_function(glove):
     result = natadv.generate(
-        method="textfooler", target=by_keywords, set={"attack.vectors": glove, "attack.similarity": 0.5}
+        method="textfooler", target=by_keywords, judge="words", set={"attack.vectors": glove, "attack.similarity": 0.5}
     )
     assert set(result.table.method) == {"textfooler (word vectors)"}
     assert {key.lower() for keys in result.table["keys"] for key in keys} <= {"good", "great"}
@@ -353,11 +353,12 @@ def test_a_scikit_learn_pipeline_goes_through_every_command_that_needs_no_gradie
     options = {"target": "python:support:by_pipeline", "config": "sample"}
     explained = natadv.explain([{"text": "the coffee was excellent"}], **options)
     assert explained.table["keys"][0] == ["excellent"]
+    options["judge"] = by_keywords
     small = {"generator.model": tiny_causal, "probe.rows": 20, "decoding.tokens": 6}
     for method in ("natadv", "textfooler"):
         made = natadv.generate(REVIEWS, count=4, method=method, set=small, **options).table
         assert made.predicted.tolist() == fitted_pipeline().predict(made.text).tolist()
-    failures = natadv.verify(**options).folder / "failures.jsonl"
+    failures = natadv.verify(set={"judging.threshold": 0.5}, **options).folder / "failures.jsonl"
     assert natadv.evaluate(failures, **options).metrics["accuracy"] == 0
 
 

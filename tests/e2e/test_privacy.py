@@ -74,7 +74,7 @@ def test_no_command_sends_an_id_a_text_or_a_group(overheard, monkeypatch, tmp_pa
         maplag.study(essays, set=network | {"study.settings": [], "study.models": ["bigru"]}),
         natadv.explain(reviews[:3], **task),
         natadv.evaluate(reviews, group_column="shop", **task),
-        natadv.generate(reviews, method="textfooler", count=2, **task),
+        natadv.generate(reviews, method="textfooler", count=2, judge="words", **task),
         verified := natadv.verify([{"id": MARK, "text": f"No good, {MARK}."}], calibration=reviews[:9], **task),
         exported := natadv.review_export(verified.table),
         natadv.review_import(verified.table, workbooks=exported.folder / "review.xlsx"),

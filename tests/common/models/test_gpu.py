@@ -92,7 +92,7 @@ def test_a_scoring_networks_gradients(cell):
 def test_prompted_decoding(tmp_path):
     ref = find_model(random_model(tmp_path, "llama", "CausalLM", num_key_value_heads=1))
     prompts = [
-        writers.Prompt("Write.", text, ("A:", "B b:"), ("C:", "D:"), ("good", "bad"), {"bed": 1}) for text in TEXTS
+        writers.Prompt("Write.", text, ("A:", "B b:"), ("C:", "D:"), ("good", "bad"), {"bed": 1.0}) for text in TEXTS
     ]
     here, there = (writers.sample_lines(prompts, ref, each, Prompting(tokens=12), 0) for each in (Runtime(), GPU.exact))
     assert here == there and all(line.text for line in here)
@@ -105,7 +105,8 @@ def test_a_classifier_is_probed_and_hardened_the_same_way_twice(tiny_classifier,
         monkeypatch.setenv("ADVCOMMON_CACHE", str(tmp_path / name))
         options = {"target": tiny_classifier, "judge": by_keywords, "generator": tiny_causal, "set": models}
         made = natadv.generate(REVIEWS, count=32, out=tmp_path / f"found-{name}", **options)
-        fixed = natadv.harden(REVIEWS, replay=REVIEWS, target=tiny_classifier, out=tmp_path / f"fixed-{name}")
+        failures = [{"text": text, "label": "negative"} for text in TEXTS]
+        fixed = natadv.harden(failures, replay=REVIEWS, target=tiny_classifier, out=tmp_path / f"fixed-{name}")
         runs.append((made.table.text.tolist(), (fixed.folder / "model.safetensors").read_bytes()))
     assert runs[0] == runs[1]
 
