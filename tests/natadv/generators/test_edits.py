@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import natadv
 from advcommon.config import resolve
-from advcommon.models.references import ModelRef
+from advcommon.models.references import find_model, model_name
 from natadv.config import Config
 from natadv.data.examples import Dataset, Example
 from natadv.generators.choice import generator_name
@@ -86,7 +86,20 @@ def test_few_nli_rows_are_edited_and_none_that_the_target_gets_wrong():
     assert again.table.equals(result.table)
 
 
-def test_changing_the_prompted_generators_settings_chooses_it():
-    dataset, target = Dataset([Example("", ("a", "b"), label) for label in LABELS], [], []), ModelRef("python:a:b", "")
-    for given_settings, name in [({}, "edits"), ({"prompting.rows": 40}, "prompted")]:
-        assert generator_name(dataset, target, resolve(Config, "natadv", {"set": given_settings})) == name
+@pytest.mark.parametrize(
+    ("labels", "outputs", "settings", "name"),
+    [
+        (LABELS, LABELS, {}, "edits"),
+        ([None], LABELS, {}, "edits"),
+        (LABELS, ("LABEL_0", "LABEL_1", "LABEL_2"), {}, "edits"),
+        (LABELS, LABELS, {"prompting.rows": 40}, "prompted"),
+        (LABELS, ("entailment", "not_entailment"), {}, "prompted"),
+        (("yes", "no", "maybe"), LABELS, {}, "prompted"),
+    ],
+)
+def test_auto_edits_only_a_task_with_nlis_three_labels(labels, outputs, settings, name):
+    dataset = Dataset([Example("", ("a", "b"), label) for label in labels], [], [])
+    target = find_model(
+        model_name(lambda pairs: [dict.fromkeys(outputs, 1 / len(outputs))] * len(pairs)), dataset.texts
+    )
+    assert generator_name(dataset, target, resolve(Config, "natadv", {"set": settings})) == name

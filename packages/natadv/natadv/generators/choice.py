@@ -1,8 +1,8 @@
 """Which generator a run uses."""
 
+from advcommon.models.classifier import classifier_type
 from advcommon.models.labels import fold_label, is_index
 from advcommon.models.references import ModelRef
-from advcommon.models.runtime import Runtime
 from natadv.config import Config, Generator, Prompting
 from natadv.data.datasets import NLI
 from natadv.data.examples import Dataset
@@ -22,13 +22,15 @@ def generator_name(dataset: Dataset, target: ModelRef, config: Config) -> str:
     if set_up_for_tuning or plenty:
         return "tuned"
     set_up_for_prompting = config.prompting != Prompting()
-    return "edits" if dataset.pairs and not set_up_for_prompting and _is_inference(dataset, target) else "prompted"
+    return (
+        "edits" if dataset.pairs and not set_up_for_prompting and _is_inference(dataset, target, config) else "prompted"
+    )
 
 
-def _is_inference(dataset: Dataset, target: ModelRef) -> bool:
-    from advcommon.models.transformer import inference_model  # imports torch
-
-    names = {fold_label(str(row.label)) for row in dataset.labelled}
-    if target.is_black_box or not all(map(is_index, names)):
-        return names == set(NLI.values())
-    return (model := inference_model(target, Runtime())) is not None and len(model.labels) == len(NLI)
+def _is_inference(dataset: Dataset, target: ModelRef, config: Config) -> bool:
+    """Whether the task has NLI's three labels. A coarser target, or a label map, may leave it fewer."""
+    names = {fold_label(str(row.label)) for row in dataset.labelled if not is_index(str(row.label))}
+    outputs = names if target.is_chat else classifier_type(target).find_outputs(target, dataset.texts).names
+    merged = len(set(config.label_map.values())) < len(config.label_map)
+    known = names | {fold_label(name) for name in outputs if not is_index(name)}
+    return not merged and len(outputs) == len(NLI) and known == set(NLI.values())

@@ -138,7 +138,7 @@ class PromptedGenerator:
             lines = ask_chat_model(prompts, self.model, self.chat, self.settings, job.seed + done)
         else:
             context = (self.model, job.fast_runtime, self.settings, job.seed)
-            lines = run_shards("prompted/4", sample_lines, [prompts], *context)[0]
+            lines = run_shards("prompted/5", sample_lines, [prompts], *context)[0]
         return [
             replace(
                 blank,
