@@ -17,7 +17,7 @@ from natadv.data.splits import partition, shuffled
 from natadv.data.task import harmless_label, open_target
 from natadv.pipelines.harden_report import report_hardening, report_training_rows
 from natadv.repair.held_out import source_keys, unseen_rows
-from natadv.repair.mix import training_mix
+from natadv.repair.mix import Mix, training_mix
 from natadv.repair.tuning import tune
 
 
@@ -54,7 +54,7 @@ def harden(
     unused = [example for example in failures if example.text not in tuned_on][: settings.test_rows]
     run.counts |= {"test_rows": len(held_out), "unused_failures": len(unused)}
     with run.stage("train"):
-        tuned = {name: _tuned(run, name, target, each.examples, settings, config.seed) for name, each in mixes.items()}
+        tuned = {name: _tuned(run, name, target, each, settings, config.seed) for name, each in mixes.items()}
         shutil.copytree(tuned["after"].ref.name, run.scratch, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".*"))
     with run.stage("test"):
         report_hardening(run, {"before": target, **tuned}, held_out, mix.failures, unused, harmless, config.seed)
@@ -66,15 +66,15 @@ def harden(
         )
 
 
-def _tuned(
-    run: Run, name: str, target: TransformerClassifier, rows: list[Example], settings: Hardening, seed: int
-) -> Classifier:
+def _tuned(run: Run, name: str, target: TransformerClassifier, mix: Mix, settings: Hardening, seed: int) -> Classifier:
+    rows, weights = mix.examples, mix.weights if name == "after" else []
+
     def fit(folder: Path, checkpoint: Path) -> None:
         model = new_model(target.ref, "ModelForSequenceClassification", target.runtime.exact)
-        history = tune(model, target, rows, settings.layers, settings.training, seed, folder, checkpoint)
+        history = tune(model, target, rows, settings.layers, settings.training, seed, folder, checkpoint, weights)
         run.curves["loss" if name == "after" else f"{name}.loss"] = history["loss"]
 
-    key = cache.digest(1, rows, target, settings.layers, settings.training, seed)
+    key = cache.digest(1, rows, target, settings.layers, settings.training, seed, *weights)
     return replace(target, ref=folder_ref(cache.folder("hardened", key, fit)))
 
 

@@ -1,5 +1,6 @@
 """The rows to tune on."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle, islice
@@ -9,6 +10,8 @@ from natadv.config import Hardening
 from natadv.data.examples import Example, text_cells
 from natadv.data.splits import shuffled
 from natadv.repair.mentions import harmless_mentions
+
+LOPSIDED, MOST_WEIGHT = 0.7, 3
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,14 @@ class Mix:
     @property
     def examples(self) -> list[Example]:
         return [Example("", row.text, row.label) for row in [*self.failures, *self.replayed, *self.mentions]]
+
+    @property
+    def weights(self) -> list[float]:
+        """Those that even out the failures' labels, where one has most of them and would pull the model towards it."""
+        counts = Counter(row.label for row in self.failures)
+        if max(counts.values(), default=0) <= LOPSIDED * counts.total():
+            return []
+        return [min(MOST_WEIGHT, counts.total() / len(counts) / counts[row.label]) for row in self.failures]
 
     @property
     def control(self) -> "Mix":

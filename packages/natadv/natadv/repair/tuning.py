@@ -1,6 +1,7 @@
 """Fine-tune a sequence classifier. Both the fitted judge and `harden` are this."""
 
 from collections.abc import Sequence
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
 
@@ -23,21 +24,28 @@ def tune(
     seed: int,
     folder: Path,
     checkpoint: Path,
+    weights: Sequence[float] = (),
 ) -> History:
-    """Train `model`, a private copy of `classifier`'s, and save it where `from_pretrained` can load it."""
+    """Train `model`, a private copy of `classifier`'s, and save it where `from_pretrained` can load it.
+
+    `weights` are those of the first examples. The rest count once.
+    """
     release_models()
     train_top_layers(model, layers)
     without_dropout(model)
     encodings = classifier.encode([example.text for example in examples])
     rows = [
-        (row, classifier.labels.index(str(example.label))) for row, example in zip(encodings, examples, strict=True)
+        (row, classifier.labels.index(str(example.label)), weight)
+        for row, example, weight in zip(encodings, examples, chain(weights, repeat(1.0)), strict=False)
     ]
 
-    def loss(batch: list[tuple[Encoding, int]]) -> torch.Tensor:
-        inputs = classifier.collate([row for row, _ in batch])
+    def loss(batch: list[tuple[Encoding, int, float]]) -> torch.Tensor:
+        encoded, classes, shares = zip(*batch, strict=True)
+        inputs = classifier.collate(list(encoded))
         outputs = model(**inputs).logits.float()
-        labels = torch.tensor([label for _, label in batch], device=outputs.device)
-        total = cross_entropy(classifier.class_logits(outputs), labels, reduction="sum")
+        labels = torch.tensor(classes, device=outputs.device)
+        losses = cross_entropy(classifier.class_logits(outputs), labels, reduction="none")
+        total = (losses * outputs.new_tensor(shares)).sum()
         if classifier.sigmoid is None or outputs.shape[1] == 1:
             return total
         with torch.no_grad(), torch.autocast(outputs.device.type, enabled=False):
