@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from advcommon import InputError
@@ -56,6 +56,12 @@ def by_pandas(path, header, rows, **options):
     pd.DataFrame(rows, columns=header).to_csv(path, **options)
 
 
+def is_rectangle(path, separator):
+    with path.open(newline="", encoding="utf-8") as file:
+        widths = {len(row) for row in csv.reader(file, delimiter=separator)}
+    return len(widths) == 1 and widths != {1}
+
+
 def by_openpyxl(path, header, rows):
     book = openpyxl.Workbook()
     for row in [header, *rows]:
@@ -79,6 +85,7 @@ def by_openpyxl(path, header, rows):
 def test_a_valid_table_reads_back_exactly(tmp_path, name, write, options, table):
     header, rows = table
     write(tmp_path / name, header, rows, **options)
+    assume(name != "t.csv" or not all(is_rectangle(tmp_path / name, mark) for mark in ",;"))  # both readings are valid
     found = read_table(tmp_path / name)
     assert [column for column in found.columns if column != "column_1"] == header
     assert [[row[column] for column in header] for row in found.rows] == rows
@@ -154,3 +161,10 @@ def test_a_sheet_with_fewer_usual_columns_is_not_dropped(tmp_path):
         pd.DataFrame({"id": [1], "essay": ["b"], "score": [1]}).to_excel(book, sheet_name="Two", index=False)
     with pytest.raises(InputError, match="One, Two"):
         read_table(tmp_path / "t.xlsx")
+
+
+@pytest.mark.parametrize(("name", "separator", "other"), [("t.tsv", "\t", ","), ("t.csv", ",", "\t")])
+def test_the_files_name_decides_between_two_valid_readings(tmp_path, name, separator, other):
+    header, row = ["essay", other.join(["q", "id", "text", "z"])], [f"a{other}b", other.join("cde")]
+    by_csv(tmp_path / name, header, [row], delimiter=separator)
+    assert read_table(tmp_path / name).rows == [dict(zip(header, row, strict=True))]

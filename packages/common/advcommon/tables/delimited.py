@@ -73,7 +73,8 @@ def _evidence(lines: list[str], separator: str, wanted: Collection[str], source:
     # One column shows no separator, so there the file's name must vouch for it.
     named = source.casefold().endswith({",": ".csv", "\t": ".tsv"}.get(separator, "\0"))
     rectangle = valid and start == 0 and (width > 1 or (named and rank > 0))
-    return rank > 0, rectangle, width > 1 and fitting >= 0.5, valid, rank, -start, fitting, width
+    usual = source.casefold().endswith(".tsv" if separator == "\t" else ".csv") and separator in "\t,;"
+    return rank > 0, rectangle, rectangle and usual, width > 1 and fitting >= 0.5, valid, rank, -start, fitting, width
 
 
 def _is_valid(line: str, separator: str) -> bool:
