@@ -77,7 +77,9 @@ def generation(data: Path, task: str, count: int) -> Iterator[Row]:
     with cold_cache():
         with Operations() as operations:
             (tuned, history), ours = timed(lambda: fit_generator(examples, labels, base, config.generator, runtime, 0))
-        quicker = timed(lambda: fit_generator(examples, labels, base, config.generator, usual, 0))[1]
+        quicker = ours  # at one precision, a second fit would only read the cache
+        if usual != runtime:
+            quicker = timed(lambda: fit_generator(examples, labels, base, config.generator, usual, 0))[1]
         result: Row = {
             "work": f"generator training, {task}",
             "peer": "Trainer",
