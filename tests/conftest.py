@@ -14,7 +14,12 @@ settings.load_profile("quick")
 SHARED_RUNS = {
     "maplag": {"augmented", "trained", "scored", "essays_explained", "audited", "studied", "essays.md"},
     "natadv": {"explained", "generated", "verified", "evaluated", "hardened", "test_natadv.py"}
-    | {"classifiers.md", "README.md"},
+    | {
+        "classifiers.md",
+        "README.md",
+        "test_a_stored_config_repeats_its_run[2]",
+        "test_a_stored_config_repeats_its_run[3]",
+    },
 }
 
 
@@ -22,7 +27,7 @@ SHARED_RUNS = {
 def pytest_collection_modifyitems(items):
     """Send tests that share a slow run, or a file, to one worker."""
     for item in items:
-        names = {*item.fixturenames, item.path.name, item.name.partition("[")[2].rstrip("]")}
+        names = {*item.fixturenames, item.path.name, item.name, item.name.partition("[")[2].rstrip("]")}
         group = next((product for product, runs in SHARED_RUNS.items() if runs & names), item.path.name)
         item.add_marker(pytest.mark.xdist_group(group))
 

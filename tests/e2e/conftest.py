@@ -2,8 +2,9 @@
 
 import os
 
+import pandas as pd
 import pytest
-from support import REVIEWS, serving
+from support import REVIEWS, SENTIMENT, serving
 
 import maplag
 import natadv
@@ -48,7 +49,7 @@ def studied(glove):
 
 @pytest.fixture(scope="session")
 def explained():
-    return natadv.explain()
+    return natadv.explain(pd.read_csv(REVIEWS)[::4], target=SENTIMENT)
 
 
 @pytest.fixture(scope="session")

@@ -30,6 +30,7 @@ def test_a_pages_commands_and_examples_run_and_its_links_lead_somewhere(page, tm
         for program, *words in (
             shlex.split(line, comments=True) for line in code.splitlines() if re.match("(maplag|natadv) ", line)
         ):
+            words += ["--set", "explain.steps=2"] * ([program, words[0]] == ["natadv", "explain"])  # for speed
             result = CliRunner().invoke(
                 {"maplag": maplag.cli.main, "natadv": natadv.cli.main}[program], words, catch_exceptions=False
             )

@@ -12,8 +12,8 @@ from natadv.generators.tuned import generator, relearning
 from natadv.pipelines import harden
 from random_models import random_model
 
-TUNED = {"generator": {"kind": "tuned", "training": {"epochs": 4, "batch_size": 8, "learning_rate": 2e-4}}}
-TUNED["judging.threshold"] = 0.5
+TUNED = {"generator": {"kind": "tuned", "layers": 2, "training": {"epochs": 4, "batch_size": 8, "learning_rate": 2e-4}}}
+TUNED |= {"judge": "python:support:by_pipeline", "judging.threshold": 0.5}
 
 
 @pytest.fixture(scope="module")
